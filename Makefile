@@ -1,0 +1,44 @@
+BIN := .venv/bin
+# The first conda-style tool on the PATH. `make CONDA= ...` uses venv and pip even if there is one.
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))))
+PYTHON ?= python3
+
+.PHONY: reproduce quick test lint lab bench figures install
+
+reproduce: install  ## every table and figure, into results/
+	$(BIN)/jndkit reproduce $(ARGS)
+
+quick: install  ## the same with a small network and no slow measures
+	$(BIN)/jndkit reproduce --quick $(ARGS)
+
+test: install
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy jndkit
+
+lab: install
+	$(BIN)/jupyter lab notebooks/00_start_here.ipynb
+
+bench: install
+	$(BIN)/python scripts/benchmark.py $(ARGS)
+
+figures: reproduce  ## copy the default run into figures/
+	$(BIN)/python scripts/gallery.py results figures
+
+install: .venv/.installed
+
+$(BIN)/python:
+ifeq ($(CONDA),)
+	$(PYTHON) -m venv .venv
+else ifeq ($(notdir $(CONDA)),micromamba)
+	$(CONDA) create --yes --quiet --prefix ./.venv --file environment.yml
+else
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true $(CONDA) env create --prefix ./.venv --file environment.yml
+endif
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[test]"
+	touch $@

@@ -1,0 +1,36 @@
+name: jndkit
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pip
+  - jupyterlab
+  - papermill
+  - nbconvert-core
+  - ipykernel
+  - anywidget
+  - numpy>=2
+  - scipy
+  - pandas<3  # lifelines does not run on pandas 3
+  - scikit-image
+  - pillow
+  - imagecodecs
+  - pot
+  - lifelines
+  - matplotlib-base
+  - seaborn-base
+  - pytorch-cpu>=2.6
+  - torchvision>=0.21
+  - timm
+  - platformdirs
+  - pooch
+  - pydantic>=2
+  - typer
+  - tqdm
+  - jinja2
+  - openpyxl
+  - fastapi
+  - uvicorn
+  - distributed
+  - pip:
+      - --editable .[measures]
