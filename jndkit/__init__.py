@@ -1,0 +1,31 @@
+"""Does an image distance agree with what people can see?
+
+The public interface is each public module's `__all__`. Names that start with `_` are private.
+"""
+
+from . import topology
+from ._errors import InputError, JndkitWarning
+from ._version import __version__
+from .analysis import evaluate
+from .images import read_image
+from .responses import read_pairs, read_responses
+from .scoring import distance, ladder
+from .stimuli import Ray
+from .study import Study, Viewing, load_study
+
+__all__ = [
+    "InputError",
+    "JndkitWarning",
+    "Ray",
+    "Study",
+    "Viewing",
+    "__version__",
+    "distance",
+    "evaluate",
+    "ladder",
+    "load_study",
+    "read_image",
+    "read_pairs",
+    "read_responses",
+    "topology",
+]

@@ -1,0 +1,26 @@
+"""Finding a user's own object by name."""
+
+import functools
+import importlib
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+from ._errors import InputError, first_line
+
+
+def import_object(name: str) -> Any:
+    """`package.module:object` or `file.py:object`. The current folder is searched last."""
+    where, _, attribute = name.rpartition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        if where.endswith(".py"):
+            return runpy.run_path(where)[attribute]
+        return functools.reduce(getattr, attribute.split("."), importlib.import_module(where))
+    except Exception as error:  # importing runs the user's code, which may raise anything
+        raise InputError(
+            f"Cannot load {name!r} ({type(error).__name__}: {first_line(error)}). Expected "
+            "package.module:name or file.py:name."
+        ) from error

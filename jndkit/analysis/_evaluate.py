@@ -1,0 +1,83 @@
+"""The five stages in one call."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .._files import PathLike
+from ..measures._registry import CLASSICAL, Requests, requested
+from ..responses import clean
+from ..scoring import Distances, score
+from ..study import Study, load_study
+from ._agreement import agreement, error_ranges
+from ._kappa import kappa
+from ._thresholds import RESAMPLES, estimates
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """What `evaluate` found. Tables that rest on a simulated cohort or a network say so."""
+
+    kappa: pd.DataFrame
+    agreement: pd.DataFrame
+    distances: Distances
+    resamples: int
+    seed: int
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """Each ray's threshold distance, by every estimator."""
+        return estimates(self.distances)
+
+    @property
+    def exclusions(self) -> pd.DataFrame:
+        return self.distances.cohort.exclusions
+
+    @property
+    def censoring(self) -> pd.DataFrame:
+        return self.distances.cohort.censoring
+
+    def errors(self, measure: str, epsilon: float) -> pd.DataFrame:
+        """The type I and type II ranges of the budget `measure <= epsilon` on each ray."""
+        return error_ranges(self.distances, measure, epsilon)
+
+    def __repr__(self) -> str:
+        medians = self.kappa[self.kappa["estimator"] == "lognormal"].reset_index()
+        summary = self.agreement[["image", "measure", "threshold_error_db", "bound"]]
+        summary = summary.assign(kappa=medians["kappa"], kappa_bound=medians["bound"])
+        text = summary.to_string(index=False, float_format="{:.4g}".format)
+        network = f", network {self.distances.network}" if self.distances.network else ""
+        return f"{self.distances.study.name}: {self.distances.cohort}{network}\n{text}"
+
+
+def evaluate(
+    study: Study | PathLike,
+    responses: pd.DataFrame | PathLike | None = None,
+    measures: Requests = CLASSICAL,
+    *,
+    network: Any = None,
+    device: str = "auto",
+    client: Any = None,
+    resamples: int = RESAMPLES,
+    seed: int | None = None,
+    progress: bool = False,
+) -> Result:
+    """Score measures against people's thresholds.
+
+    Parameters
+    ----------
+    study : a study, or what `load_study` takes
+    responses : a responses table or file; by default the study's own
+    measures : names and functions `f(reference, image)`, or a dict that names them
+    network : the network for DNN distances; by default the study's
+    client : a Dask client or a scheduler's address; without one, scoring stays in this process
+    resamples, seed : of the bootstrap; the seed is by default the study's
+    """
+    named = requested(measures)
+    study = study if isinstance(study, Study) else load_study(study, network, device)
+    seed = study.seed if seed is None else seed
+    where = {"network": network, "device": device, "client": client}
+    distances = score(study, clean(study, responses), named, progress=progress, **where)
+    table = kappa(distances, resamples=resamples, seed=seed)
+    return Result(table, agreement(distances, resamples, seed), distances, resamples, seed)

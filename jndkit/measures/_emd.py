@@ -1,0 +1,33 @@
+"""The paper's earth mover's distance. It moves values, not pixel positions."""
+
+import numpy as np
+
+from ..stimuli._rays import FrameRay, Ray
+
+
+def emd(reference: np.ndarray, image: np.ndarray) -> float:
+    """The 1-D Wasserstein distance between the histograms of all values of two images."""
+    import ot  # slow to import, because it looks for torch
+
+    (u, u_counts), (v, v_counts) = (np.unique(x, return_counts=True) for x in (reference, image))
+    # Whole counts have exactly equal sums, and the 1-D solver has no iteration cap.
+    cost = ot.wasserstein_1d(u, v, u_counts.astype(float), v_counts.astype(float), p=1)
+    return float(cost) / reference.size
+
+
+def emd_ladder(ray: Ray, scales: np.ndarray) -> np.ndarray:
+    """The same along a ray. Unchanged values cancel between the histograms, so they are skipped."""
+    if isinstance(ray, FrameRay):
+        start, counts = ray.origin.ravel(), None
+        moved = (ray.at(scale).ravel() for scale in scales)
+    else:
+        start, direction, counts = ray._tally
+        moved = (ray._mix(start, direction, scale) for scale in scales)
+    if ray.quantize:
+        before = np.bincount(start, counts, 256)
+        costs = [np.abs(np.cumsum(np.bincount(end, counts, 256) - before)).sum() for end in moved]
+    else:
+        assert counts is not None
+        before = np.sort(np.repeat(start, counts))
+        costs = [np.abs(np.sort(np.repeat(end, counts)) - before).sum() for end in moved]
+    return np.array(costs) / ray.origin.size

@@ -1,0 +1,60 @@
+"""A user's own measure, vetted before any result rests on it."""
+
+import uuid
+from functools import partial
+
+import numpy as np
+
+from .._errors import InputError, first_line
+from ._measure import Function, Measure, Sweep, frame_by_frame
+
+
+def own_measure(name: str, function: Function, example: np.ndarray, path: str = "") -> Measure:
+    """Vet `function` on the picture `example`. `path` is the name it was imported by, if any."""
+    guarded = partial(_call, name, function)
+    _vet(name, guarded, example.astype(np.float64))
+    sweep = Sweep(frame_by_frame(guarded), path or uuid.uuid4().hex, lasting=False)
+    return Measure(name, guarded, sweep, costly=bool(getattr(function, "costly", False)))
+
+
+def _call(name: str, function: Function, reference: np.ndarray, image: np.ndarray) -> float:
+    try:
+        value = function(reference, image)
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(
+            f"The measure {name} failed ({type(error).__name__}: {first_line(error)}). It is "
+            f"called as f(reference, image), with floats of shape {reference.shape} in 0-255."
+        ) from error
+    try:
+        if isinstance(value, str):
+            raise TypeError
+        return float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(
+            f"The measure {name} returned a {type(value).__name__}. Expected one number: sum or "
+            "average a map."
+        ) from None
+
+
+def _vet(name: str, function: Function, picture: np.ndarray) -> None:
+    inward = np.where(picture < 128, 1, -1) * np.random.default_rng(0).uniform(
+        0.2, 1, picture.shape
+    )
+    same, near, far, again = (
+        function(picture.copy(), picture + np.rint(size * inward)) for size in (0, 4, 96, 96)
+    )
+    if not abs(same) <= 1e-6 * max(abs(far), 1) or not np.isfinite(same):
+        raise InputError(
+            f"The measure {name} gives {same:g} on identical images. Expected 0: for a similarity "
+            "s, use 1 - s; for PSNR, use the squared error."
+        )
+    if not -1e-6 <= near <= far < np.inf or far <= max(same, 0):
+        raise InputError(
+            f"The measure {name} gives {near:g} for a faint change and {far:g} for a strong one. "
+            "Expected a distance that is never negative and grows with the difference."
+        )
+    if abs(again - far) > 1e-4 * far:
+        raise InputError(
+            f"The measure {name} gives {far:g} and then {again:g} for the same pair. Seed it, and "
+            "put any network in eval mode."
+        )

@@ -1,0 +1,100 @@
+"""Frozen stimuli, format 1: `stimuli/manifest.json` and one .npz file for each ray.
+
+An attack that is recomputed later is another stimulus, so what people see is stored, with a hash
+that their answers record.
+"""
+
+import hashlib
+import io
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._files import read_bytes, read_text
+from ..stimuli._protocol import GUARD
+from ..stimuli._rays import FrameRay, Ray
+from ._recipe import Recipe
+
+FORMAT = 1
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    file = folder / "stimuli" / "manifest.json"
+    if not file.exists():
+        return None
+    try:
+        manifest = json.loads(read_text(file))
+        version = manifest["format"]
+        intact = version != FORMAT or manifest["hash"] == _hash(manifest["rays"])
+    except (json.JSONDecodeError, KeyError, TypeError):
+        intact = False
+    if not intact:
+        raise InputError(f"{file} is damaged. Restore the stimuli folder from a copy.")
+    if version != FORMAT:
+        raise InputError(f"{file} has format {version}, and this jndkit reads {FORMAT}. Upgrade.")
+    return manifest
+
+
+def read_ray(folder: Path, entry: dict[str, Any]) -> Ray:
+    file = folder / "stimuli" / entry["file"]
+    raw = read_bytes(file)
+    if hashlib.sha256(raw).hexdigest() != entry["sha256"]:
+        raise InputError(f"{file} differs from the frozen stimulus. Restore it from a copy.")
+    with np.load(io.BytesIO(raw)) as saved:
+        if "frames" in saved:
+            return FrameRay(saved["frames"], saved["steps"])
+        ends = {"limit": entry["limit"], "open_ended": entry["open_ended"]}
+        return Ray(saved["origin"], saved["direction"], **ends)
+
+
+def write_stimuli(recipe: Recipe) -> None:
+    """Render every ray. Earlier stimuli are kept beside the new ones, under their hash."""
+    folder, settings = recipe.folder, recipe.settings
+    earlier = read_manifest(folder)
+    manifest = {"format": FORMAT, "ingredients": recipe.ingredients()}
+    guards = [(GUARD, GUARD)] if settings.guard and settings.guard.trials else []
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".freezing") as scratch:
+        fresh = Path(scratch) / "stimuli"
+        fresh.mkdir()
+        entries = []
+        for number, (image, direction) in enumerate([*settings.rays, *guards]):
+            ray = recipe.guard_ray() if direction == GUARD else recipe.ray(image, direction)
+            entry = _write_ray(fresh / f"{number:04}.npz", ray)
+            entries.append({"image": image, "direction": direction} | entry)
+        manifest |= {"hash": _hash(entries), "network": recipe.attacker(), "rays": entries}
+        (fresh / "manifest.json").write_text(json.dumps(manifest, indent=1))
+        if earlier:
+            kept = folder / f"stimuli-{earlier['hash']}"
+            shutil.rmtree(kept, ignore_errors=True)  # the same hash: the same stimuli
+            (folder / "stimuli").rename(kept)
+        elif (folder / "stimuli").exists():
+            raise InputError(
+                f"{folder / 'stimuli'} is in the way of the frozen stimuli. Rename it."
+            )
+        fresh.rename(folder / "stimuli")
+
+
+def _write_ray(file: Path, ray: Ray) -> dict[str, Any]:
+    names = ("frames", "steps") if isinstance(ray, FrameRay) else ("origin", "direction")
+    arrays = {name: getattr(ray, name) for name in names}
+    np.savez_compressed(file, **arrays)
+    pixels = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values()))
+    return {
+        "file": file.name,
+        "sha256": hashlib.sha256(file.read_bytes()).hexdigest(),
+        "pixels": pixels.hexdigest(),
+        "shape": list(ray.origin.shape),
+        "limit": ray.limit,
+        "open_ended": ray.open_ended,
+    }
+
+
+def _hash(entries: list[dict[str, Any]]) -> str:
+    """Of what is shown, and not of how it was compressed. The letter keeps it text in a sheet."""
+    shown = [[e[k] for k in ("image", "direction", "pixels", "shape", "limit")] for e in entries]
+    return "s" + hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:15]

@@ -1,0 +1,138 @@
+"""A study in memory: its rays, and the conditions under which people answer them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._errors import InputError, choices
+from ..stimuli._protocol import GUARD, trial_order
+from ..stimuli._rays import Ray
+from ._settings import Guard, Protocol, Viewing
+
+Key = tuple[str, str]
+
+
+class LazyRays(Mapping[Key, Ray]):
+    """Rays built when asked for and then let go, so memory does not grow with the pictures."""
+
+    def __init__(self, makers: dict[Key, Callable[[], Ray]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, key: Key) -> Ray:
+        return self._makers[key]()
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._makers
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+
+class Study:
+    """Rays by (image, direction), with the rules for analysing answers to them.
+
+    Parameters
+    ----------
+    rays : `{(image, direction): Ray}`
+    responses : the study's own answers, which `evaluate` uses by default
+    guard : the guard rule, if the experiment had guard trials
+    viewing : viewing conditions, for the measures that take them
+    network : the default network for DNN distances; see `jndkit.networks.load_network`
+    seed : seeds the trial order and the bootstrap
+    """
+
+    def __init__(
+        self,
+        rays: Mapping[Key, Ray],
+        *,
+        name: str = "study",
+        responses: pd.DataFrame | None = None,
+        guard: Guard | None = None,
+        viewing: Viewing | None = None,
+        network: Any = "auto",
+        seed: int = 0,
+    ) -> None:
+        if not isinstance(rays, LazyRays):
+            _check(rays)
+            rays = dict(rays)
+        self.rays: Mapping[Key, Ray] = rays
+        self.name = self.title = name
+        self.guard = guard if guard and guard.trials else None
+        self.viewing = viewing or Viewing()
+        self.network, self.seed = network, seed
+        # The rest is filled in when the study comes from a folder.
+        self._responses: Callable[[], pd.DataFrame | None] = lambda: responses
+        self._attacker: Callable[[], str | None] = lambda: None
+        self._guard_ray: Callable[[], Ray] | None = None
+        self._folder: Path | None = None
+        self._sources: list[str] = []
+        self._hash: str | None = None
+        self._protocol = Protocol()
+        self._columns: dict[str, str] = {}
+        self._examples: list[Key] = []
+
+    @property
+    def images(self) -> list[str]:
+        return list(dict.fromkeys(image for image, _ in self.rays))
+
+    @property
+    def directions(self) -> list[str]:
+        return list(dict.fromkeys(direction for _, direction in self.rays))
+
+    @property
+    def responses(self) -> pd.DataFrame:
+        """The study's own answers: bundled, simulated, or collected so far."""
+        table = self._responses()
+        if table is None:
+            raise InputError(
+                f"The study {self.name!r} has no answers yet. Collect some with `jndkit serve`, or "
+                "pass a responses file."
+            )
+        return table
+
+    def ray(self, image: str, direction: str) -> Ray:
+        """One ray. The direction `"guard"` gives the guard ray, whatever the image."""
+        if direction == GUARD and self._guard_ray:
+            return self._guard_ray()
+        if (image, direction) in self.rays:
+            return self.rays[image, direction]
+        if image not in self.images:
+            raise InputError(f"{self.name} has no image {image!r}. {choices(image, self.images)}")
+        known = [name for picture, name in self.rays if picture == image]
+        raise InputError(f"{image} has no direction {direction!r}. {choices(direction, known)}")
+
+    def trials(self, participant: str = "") -> pd.DataFrame:
+        """The seeded order of trials, guards included: `trial, image, direction`."""
+        who = participant if self._protocol.order == "per_participant" else ""
+        order = trial_order(self.rays, self.guard.trials if self.guard else 0, self.seed, who)
+        rows = [(number, *key) for number, key in enumerate(order, start=1)]
+        return pd.DataFrame(rows, columns=["trial", "image", "direction"])
+
+    def _networks(self, other: str | None, role: str) -> str | None:
+        """What a result names: the attacks' network and `other`, with their roles if they differ."""
+        attacker = self._attacker()
+        if attacker and other and attacker != other:
+            return f"{attacker} (attacks), {other} ({role})"
+        return attacker or other
+
+    def __repr__(self) -> str:
+        return f"Study({self.name!r}, {len(self.images)} images, {len(self.rays)} rays)"
+
+
+def _check(rays: Any) -> None:
+    expected = "Expected {(image, direction): Ray}, with both names as text."
+    if not isinstance(rays, Mapping) or not rays:
+        raise InputError(f"A study needs at least one ray. {expected}")
+    for key, ray in rays.items():
+        named = isinstance(key, tuple) and len(key) == 2 and all(isinstance(n, str) for n in key)
+        if not named or not isinstance(ray, Ray):
+            raise InputError(f"The study got {key!r}: {type(ray).__name__}. {expected}")
+        if key[1].casefold() == GUARD:
+            raise InputError(f"The direction name {GUARD!r} is kept for guard trials. Rename it.")

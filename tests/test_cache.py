@@ -1,0 +1,94 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from conftest import answers, dots_study
+
+import jndkit as jk
+from jndkit.measures import _ssim
+
+
+@pytest.fixture
+def computed(monkeypatch, tmp_path):
+    """A fresh cache, and the list of scales that SSIM is really computed at."""
+    monkeypatch.setenv("JNDKIT_CACHE", str(tmp_path / "cache"))
+    calls, real = [], _ssim.ssim_ladder
+    monkeypatch.setattr(
+        _ssim, "ssim_ladder", lambda ray, at: calls.append(list(at)) or real(ray, at)
+    )
+    return calls
+
+
+def ray(level=100):
+    return jk.Ray(np.full((9, 9), level), np.eye(9))
+
+
+def test_only_what_is_missing_is_computed(computed):
+    first = jk.ladder(ray(), "ssim", [1, 2])
+    assert jk.ladder(ray(), "ssim", [1, 2, 3]).iloc[:2].equals(first)
+    jk.ladder(ray(), "ssim", [3, 1])
+    jk.ladder(ray(101), "ssim", [1])
+    assert computed == [[1, 2], [3], [1]]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda raw: raw[:50], lambda raw: raw[:-2] + b"\1\1", lambda raw: b""]
+)
+def test_a_damaged_entry_is_recomputed(computed, tmp_path, damage):
+    first = jk.ladder(ray(), "ssim", [1, 2])
+    [entry] = (tmp_path / "cache").glob("*/*")
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert jk.ladder(ray(), "ssim", [1, 2]).equals(first) and len(computed) == 2
+
+
+def test_an_unusable_cache_folder_is_no_obstacle(computed, tmp_path):
+    (tmp_path / "cache").write_text("a file is in the way")
+    assert jk.ladder(ray(), "l1", [2])["l1"][2] == 18
+
+
+def test_an_interrupted_run_resumes(computed, monkeypatch):
+    study, table, counting = (
+        dots_study([1, 2, 3]),
+        answers(d1=[4, 5], d2=[4, 6], d3=[3, 5]),
+        _ssim.ssim_ladder,
+    )
+
+    def interrupted(ray, at):
+        if len(computed) == 2:
+            raise KeyboardInterrupt
+        return counting(ray, at)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(_ssim, "ssim_ladder", interrupted)
+        jk.evaluate(study, table, "ssim")
+    jk.evaluate(study, table, "ssim")
+    assert len(computed) == 3
+
+
+def test_writers_at_once_never_mix_their_values(computed):
+    def ask(start):
+        return jk.ladder(ray(), "l1", range(start, start + 9))["l1"]
+
+    with ThreadPoolExecutor(8) as pool:
+        for column in pool.map(ask, list(range(50)) * 3):
+            assert column.tolist() == list(9 * column.index)
+
+
+def test_an_edited_function_is_never_served_stale_values(computed, tmp_path):
+    for factor in (1, 2):
+        (tmp_path / "mine.py").write_text(f"K = {factor}\ndef f(a, b): return K * abs(a - b).max()")
+        assert jk.ladder(ray(), f"{tmp_path / 'mine.py'}:f", [3])["f"][3] == 3 * factor
+
+
+def test_other_weights_get_other_entries(computed, tmp_path, cat):
+    import torch
+    import torchvision
+
+    values, steps = [], jk.Ray(cat[:80, :80], np.ones((80, 80, 3)))
+    for seed in (0, 1):
+        torch.manual_seed(seed)
+        torch.save(torchvision.models.resnet18().state_dict(), tmp_path / "resnet18.pth")
+        values.append(
+            jk.ladder(steps, "dnn_l2", [9], network=str(tmp_path / "resnet18.pth")).iloc[0, 0]
+        )
+    assert values[0] != values[1]

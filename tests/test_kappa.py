@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+from conftest import answers, dots_study
+
+import jndkit as jk
+from jndkit._curve import Curve
+from jndkit.analysis import _estimators
+from jndkit.analysis._agreement import decibels, search
+from jndkit.analysis._kappa import condition_number
+from jndkit.analysis._thresholds import resampled
+from jndkit.responses._simulate import correlated_normals
+
+CONTRACT = (
+    "image measure estimator kappa ci_low ci_high bound noise_floor direction_max direction_min"
+)
+
+
+def test_kappa_has_its_closed_form():
+    result = jk.evaluate(
+        dots_study([1, 100]), answers(d1=[20, 40, 80], d100=[4, 8, 16]), "l1,l2,linf"
+    )
+    assert list(result.kappa.columns) == CONTRACT.split()
+    medians = result.kappa[result.kappa.estimator != "first_quartile"]
+    assert medians.kappa.tolist() == pytest.approx([20] * 3 + [2] * 3 + [5] * 3)
+    assert medians.direction_max.tolist() == ["d100"] * 6 + ["d1"] * 3
+    assert medians.noise_floor.tolist() == pytest.approx(
+        [1] * 9, abs=1e-6
+    )  # people are drawn whole
+
+
+def test_a_bound_may_be_the_numerator_but_never_the_denominator():
+    table = answers(d1=[None] * 3, d10=[20, 30, 40], d100=[5, 6, 9])
+    rows = jk.evaluate(dots_study([1, 10, 100]), table, "l1,linf").kappa.query(
+        "estimator == 'kaplan_meier'"
+    )
+    assert rows.kappa.tolist() == pytest.approx([600 / 300, 128 / 6])
+    assert (rows.bound == "lower").all() and rows.ci_high.isna().all()
+
+
+def test_degenerate_cases_are_never_silent():
+    study = dots_study([1, 100])
+    with pytest.warns(jk.JndkitWarning, match="at least 1"):
+        assert (
+            jk.evaluate(study, answers(d1=[None] * 2, d100=[None] * 2), "l2").kappa.kappa == 1
+        ).all()
+    with pytest.warns(jk.JndkitWarning, match="One participant"):
+        assert jk.evaluate(study, answers(d1=[20], d100=[4]), "l2").kappa.ci_high.isna().all()
+
+    def dead_zone(reference, image):
+        return max(np.abs(reference - image).sum() - 50, 0)
+
+    with pytest.warns(jk.JndkitWarning, match="infinite.*dead_zone on wall d1"):
+        result = jk.evaluate(study, answers(d1=[10, 20], d100=[4, 5]), dead_zone)
+    assert (
+        np.isinf(result.kappa.kappa).all()
+        and np.isfinite(result.agreement.threshold_error_db).all()
+    )
+
+
+def test_scales_go_through_the_running_maximum():
+    def folded(reference, image):
+        size = np.abs(reference - image).max()
+        return 60 - abs(size - 60) / 2 if size > 60 else size
+
+    result = jk.evaluate(dots_study([1, 100]), answers(d1=[90, 100, 110], d100=[9, 10, 11]), folded)
+    by = result.kappa.set_index("estimator").kappa
+    assert (by["kaplan_meier"], by["uncensored_median"]) == (6, 4)
+    assert result.distances.falling.falls_after.tolist() == [60, 60]
+    assert not result.estimates.monotone.any()
+
+
+@pytest.mark.parametrize(
+    ("medians", "units", "sigma", "steps"),
+    [
+        ([30] * 6, [1] * 6, 0.5, False),  # kappa = 1
+        ([30] * 6, [1] * 6, 0.5, True),  # ... with tied answers
+        ([20, 20, 20, 60, 60, 60], [1, 1, 1, 4, 4, 4], 0.6, True),  # directions tie at both ends
+        ([10, 25, 40, 60, 80, 80], [8, 3.2, 2, 4 / 3, 1, 1], 0.9, True),  # kappa = 1, 30% give up
+    ],
+)
+def test_interval_covers_the_truth_and_a_perfect_measure_stays_under_the_floor(
+    medians, units, sigma, steps
+):
+    rng, cohorts, people = np.random.default_rng(1), 300, 42
+    truth = max(np.multiply(medians, units)) / min(np.multiply(medians, units))
+    covered, quiet = np.zeros((2, 3))
+    for seed in range(cohorts):
+        true = medians * np.exp(sigma * correlated_normals(rng, people, len(medians), 0.3))
+        true = np.maximum(np.rint(true), 1) if steps else true
+        weights = resampled(people, 200, seed)
+        data = [(np.minimum(column, 128), column > 128, weights) for column in true.T]
+        fits = [
+            _estimators.kaplan_meier,
+            _estimators.first_quartile,
+            lambda *d: _estimators.lognormal(*d, 128),
+        ]
+        for index, fit in enumerate(fits):
+            values, bound = map(np.array, zip(*(fit(*cell) for cell in data), strict=True))
+            row = condition_number(values * np.c_[units], bound[:, 0], "abcdef")
+            covered[index] += row["ci_low"] <= truth + 1e-9 and not row["ci_high"] < truth
+            quiet[index] += row["kappa"] <= row["noise_floor"]
+    print("coverage", covered / cohorts, "under the floor", quiet / cohorts)
+    assert (covered / cohorts >= 0.93).all()
+    assert (quiet / cohorts >= 0.93).all() if truth < 1.001 else not quiet.any()
+
+
+@pytest.mark.parametrize("quantize", [True, False])
+def test_threshold_error_has_its_closed_form_and_ignores_powers(quantize):
+    def warped(reference, image):
+        return 3 * np.abs(reference - image).max() ** 0.3
+
+    table = answers(d1=[20, 80], d100=[5, 20])  # geometric means 40 and 10
+    rows = jk.evaluate(dots_study([1, 100], quantize), table, ["linf", warped]).agreement
+    assert rows.threshold_error_db.tolist() == pytest.approx([20 * np.log10(2)] * 2)
+    assert rows.epsilon[0] == pytest.approx(20) and (rows.bound == "point").all()
+
+
+@pytest.mark.parametrize("stepped", [True, False])
+def test_budget_search_is_global(rng, stepped):
+    for _ in range(20):
+        scales = np.arange(1, 41) if stepped else np.geomspace(0.01, 1, 21)
+        curves = [
+            Curve(
+                scales,
+                np.maximum(np.cumsum(rng.normal(1, 2, len(scales))), 0) * rng.lognormal(),
+                stepped,
+            )
+            for _ in range(5)
+        ]
+        human = decibels(rng.choice(scales, 5))
+        dense = np.geomspace(1e-3, 1e4, 20_000)
+        brute = np.array([decibels(curve.reaching(dense)[0]) for curve in curves]).T
+        least = np.sqrt(((brute - human) ** 2).mean(axis=1)).min()
+        found = search(curves, human).errors(human[None], np.ones((1, 5)))[0]
+        assert least - 0.05 <= found <= least + 1e-6
+
+
+def test_clipped_scales_make_the_error_a_bound():
+    row = jk.evaluate(
+        dots_study([1, 100]), answers(d1=[None] * 2, d100=[5, 20]), "linf"
+    ).agreement.iloc[0]
+    assert (row.bound, row.clipped) == ("lower", 1)
+
+
+def test_error_ranges_of_the_papers_figure_2():
+    result = jk.evaluate(
+        dots_study([1, 10, 100]), answers(d1=[35] * 2, d10=[9] * 2, d100=[4] * 2), "linf"
+    )
+    errors = result.errors("linf", 8)
+    assert errors.error.tolist() == ["I", "none", "II"]
+    assert errors[["from_scale", "to_scale"]].dropna().to_numpy().tolist() == [[9, 34], [4, 8]]
+
+
+def test_modelfest_reference_values():
+    result = jk.evaluate("modelfest", measures="l1,l2,l3,linf")
+    kappa = result.kappa.query("estimator == 'uncensored_median'").kappa
+    assert kappa.tolist() == pytest.approx([872, 47.4, 36.0, 37.1], rel=0.005)
+    assert result.agreement.threshold_error_db.tolist() == pytest.approx(
+        [11.1, 7.11, 6.85, 8.29], abs=0.02
+    )
+    assert result.agreement.bound.tolist() == ["lower", "point", "point", "point"]

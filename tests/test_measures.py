@@ -1,0 +1,137 @@
+import subprocess
+import sys
+
+import numpy as np
+import ot
+import pytest
+from scipy.spatial.distance import minkowski
+from scipy.stats import wasserstein_distance
+from skimage.metrics import structural_similarity
+
+import jndkit as jk
+from jndkit.stimuli._rays import ContrastRay, FrameRay
+
+CLASSICAL = ["l0", "l0.5", "l1", "l2", "l3", "l7", "linf", "emd", "ssim"]
+
+
+@pytest.fixture
+def pair(rng):
+    return rng.integers(0, 256, (2, 20, 17, 3), np.uint8)
+
+
+@pytest.mark.parametrize("p", [0.5, 1, 2, 3, 7.5, np.inf])
+def test_norms_match_scipy(pair, p):
+    expected = minkowski(*pair.reshape(2, -1).astype(float), p)
+    assert jk.distance(*pair, f"l{p}") == pytest.approx(expected, rel=1e-12)
+
+
+def test_emd_matches_scipy_and_a_full_transport_plan(pair):
+    u, v = (np.bincount(image.ravel(), minlength=256) / image.size for image in pair)
+    plan = ot.emd2(u, v, np.abs(np.arange(256.0)[:, None] - np.arange(256)))
+    assert jk.distance(*pair, "emd") == pytest.approx(plan)
+    floats = pair * 0.731
+    assert jk.distance(*floats, "emd") == pytest.approx(
+        wasserstein_distance(*floats.reshape(2, -1))
+    )
+
+
+def test_ssim_matches_scikit_image(pair):
+    colour = structural_similarity(*pair, win_size=7, data_range=255, channel_axis=2)
+    grey = structural_similarity(*pair[..., 0], win_size=7, data_range=255)
+    assert jk.distance(*pair, "ssim") == pytest.approx(1 - colour, rel=1e-12)
+    assert jk.distance(*pair[..., 0], "ssim") == pytest.approx(1 - grey, rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["l0.5", "l1", "l2", "l3", "l400", "linf"])
+def test_uint8_does_not_wrap_around(name):
+    dark, light = np.array([[0]], np.uint8), np.array([[16]], np.uint8)
+    assert jk.distance(dark, light, name) == jk.distance(light, dark, name) == pytest.approx(16)
+
+
+def test_floats_equal_bytes_and_unit_range_warns(pair):
+    for name in CLASSICAL:
+        assert jk.distance(*pair, name) == jk.distance(*pair.astype(np.float32), name)
+    with pytest.warns(jk.JndkitWarning, match="0-255"):
+        jk.distance(*pair / 255)
+
+
+def test_one_value_raised_by_one_is_not_lost(cat):
+    changed = cat.copy()
+    changed[150, 150, 0] += 1
+    assert 1e-9 < jk.distance(cat, changed, "ssim") < 1e-7
+    assert jk.distance(cat, changed, "emd") == pytest.approx(1 / 268_203, rel=1e-12)
+    assert jk.distance(cat, changed, "l0") == 1
+
+
+def test_negative_is_finite_and_tiny_pictures_name_the_minimum(cat):
+    assert all(0 < jk.distance(cat, 255 - cat, name) < np.inf for name in CLASSICAL)
+    with pytest.raises(jk.InputError, match="at least 7 x 7"):
+        jk.distance(cat[:5, :5], 255 - cat[:5, :5], "ssim")
+
+
+def random_ray(rng, kind):
+    shape = (*rng.integers(7, 30, 2), *[3] * rng.integers(2))
+    origin = rng.integers(0, 256, shape)
+    support = rng.random(shape) < rng.choice([0.002, 0.1, 1])
+    support.flat[rng.integers(support.size)] = True
+    inward = np.where(origin < 128, 1, -1) * support
+    return {
+        "linear": lambda: jk.Ray(origin, inward),
+        "clips": lambda: jk.Ray(origin, rng.choice([-3, 2], shape) * support),
+        "rounds": lambda: jk.Ray(origin, rng.normal(0, 0.4, shape) * support),
+        "float": lambda: jk.Ray(origin, inward * rng.random(shape), quantize=False),
+        "float clips": lambda: jk.Ray(origin * 0.9, rng.normal(0, 3, shape) * support, False),
+        "contrast": lambda: ContrastRay(origin, inward / 100, quantize=False),
+        "frames": lambda: FrameRay(rng.integers(0, 256, (129, *shape), np.uint8)),
+    }[kind]()
+
+
+@pytest.mark.parametrize(
+    "kind", ["linear", "clips", "rounds", "float", "float clips", "contrast", "frames"]
+)
+def test_fast_ladders_equal_the_plain_definitions(rng, kind, no_cache):
+    for trial in range(8):
+        ray = random_ray(rng, kind)
+        scales = [128, 0, 1, 2, 2, 37] + [0.5, 9.5] * (trial % 2 and kind != "frames")
+        plain = [[jk.distance(ray.origin, ray.at(a), name) for name in CLASSICAL] for a in scales]
+        fast = jk.ladder(ray, CLASSICAL, scales)
+        assert list(fast.index) == scales and list(fast.columns) == CLASSICAL
+        np.testing.assert_allclose(fast, plain, rtol=1e-9, atol=1e-12)
+
+
+def test_own_function_gets_floats_and_cannot_harm_the_ray(pair):
+    def careless(reference, image):
+        reference -= image
+        return np.abs(reference).sum()
+
+    ray = jk.Ray(pair[0], -np.ones(pair[0].shape))
+    table = jk.ladder(
+        ray, ["l1", careless, lambda a, b: abs(a - b).max(), lambda a, b: abs(a - b).sum()], [3, 9]
+    )
+    assert list(table.columns) == ["l1", "careless", "lambda", "lambda_2"]
+    assert table["careless"].equals(table["l1"])
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda a, b: 1 / (1 + np.abs(a - b).mean()), "identical images"),
+        (lambda a, b: -np.abs(a - b).mean(), "never negative"),
+        (lambda a, b: 0.0, "grows with the difference"),
+        (lambda a, b: np.abs(a - b), "Expected one number"),
+        (lambda a, b: np.nan, "identical images"),
+        (lambda a: 0, "TypeError"),
+        (lambda a, b: np.abs(a - b).mean() * np.random.default_rng().uniform(1, 2), "Seed it"),
+        ("sssim", "Did you mean 'ssim'"),
+        ("no.such:thing", "Cannot load"),
+    ],
+)
+def test_bad_measures_are_refused(pair, function, words):
+    with pytest.raises(jk.InputError, match=words):
+        jk.distance(*pair, function)
+
+
+def test_importing_jndkit_stays_light():
+    heavy = ["torch", "matplotlib", "distributed", "fastapi", "jndkit.experiment", "piq"]
+    code = f"import sys, jndkit; print([m for m in {heavy} if m in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

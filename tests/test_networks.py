@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+import timm
+import torch
+import torchvision
+from conftest import NETWORK
+
+import jndkit as jk
+from jndkit import _weights, networks
+from jndkit.networks import load_network
+from jndkit.scoring import label_ladder
+
+NORMS = {"dnn_l1": 1, "dnn_l2": 2, "dnn_linf": np.inf}
+
+
+def normalised(image):
+    scaled = (image / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    return torch.tensor(scaled).permute(2, 0, 1)[None].contiguous()
+
+
+def test_ladder_equals_one_eager_pass_a_scale(cat, network, rng, no_cache):
+    model = timm.create_model(NETWORK[5:], pretrained=True).eval().double()
+    for size in (0.3, 4):  # one ray that rounds, one that clips
+        ray, scales = jk.Ray(cat[::3, ::3], rng.normal(0, size, (100, 100, 3))), [2, 3, 40, 128]
+        with torch.no_grad():
+            pooled = [
+                model.forward_features(normalised(ray.at(a))).mean((2, 3)) for a in [0, *scales]
+            ]
+            labels = [int(model.fc(features).argmax()) for features in pooled[1:]]
+        plain = [[float((f - pooled[0]).norm(p)) for p in NORMS.values()] for f in pooled[1:]]
+        np.testing.assert_allclose(
+            jk.ladder(ray, NORMS.keys(), scales, network=network), plain, rtol=1e-4
+        )
+        assert label_ladder(ray, network, scales)["label"].tolist() == labels
+
+
+def test_values_do_not_depend_on_the_batch(network, no_cache):
+    ray = jk.load_study("sen2020").ray("cat", "S_Red_Box")
+    assert jk.distance(ray.origin, ray.origin.copy(), "dnn_l2", network=network) == 0
+    batched = jk.ladder(ray, "dnn_l2", range(5), network=network)["dnn_l2"]
+    alone = [jk.distance(ray.origin, ray.at(a), "dnn_l2", network=network) for a in range(5)]
+    assert batched[0] == 0 < batched[1]
+    np.testing.assert_allclose(batched, alone, rtol=1e-4)
+
+
+def test_inception_from_a_file_transforms_its_input(cat, tmp_path):
+    torch.manual_seed(0)
+    model = torchvision.models.inception_v3(init_weights=False, transform_input=True)
+    image = cat[::3, ::3]
+    for layer in model.modules():  # give the random network batch statistics that suit the picture
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1
+    model.AuxLogits, auxiliary = None, model.AuxLogits
+    model(torch.cat([normalised(image), normalised(255 - image), normalised(image[::-1])]).float())
+    model.AuxLogits = auxiliary
+    torch.save(model.eval().state_dict(), tmp_path / "inception_v3_random.pth")
+
+    model.fc = torch.nn.Identity()
+    with torch.no_grad():
+        first, second = (model.double()(normalised(x)) for x in (image, 255 - image))
+    assert first.shape == (1, 2048)
+    for name in ("", "inception_v3="):
+        given = f"{name}{tmp_path / 'inception_v3_random.pth'}"
+        found = jk.distance(image, 255 - image, "dnn_l2", network=given)
+        assert found == pytest.approx(float((first - second).norm()), rel=1e-2)
+
+
+def test_own_module_is_used_as_it_is_and_left_untouched(cat):
+    module = torch.nn.Sequential(
+        torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(3, 5)
+    )
+    expected = np.abs((cat // 2).mean((0, 1)) - cat.mean((0, 1))).sum() / 255
+    assert jk.distance(cat, cat // 2, "dnn_l1", network=module) == pytest.approx(expected, rel=1e-3)
+    assert module.training and module[2].weight.requires_grad
+
+
+def test_only_auto_falls_back(monkeypatch):
+    def unreachable(*arguments, **options):
+        raise OSError("no route")
+
+    monkeypatch.setattr(torchvision.models, "get_model", unreachable)
+    monkeypatch.setattr(networks, "_FALLBACK", NETWORK)
+    networks._available.cache_clear()
+    with pytest.warns(jk.JndkitWarning, match=f"inception_v3.*{NETWORK}"):
+        assert load_network("auto").name == NETWORK
+    with pytest.raises(_weights.WeightsUnavailable, match="no route"):
+        load_network("inception_v3")
+    networks._available.cache_clear()
+
+
+def test_auto_prefers_the_papers_network(monkeypatch):
+    built = torchvision.models.mobilenet_v2()
+    monkeypatch.setattr(torchvision.models, "get_model", lambda name, **options: built)
+    assert load_network("auto", prefer="mobilenet_v2").name == "mobilenet_v2"
+    networks._available.cache_clear()
+    networks._load.cache_clear()
+
+
+def test_tf32_is_off_while_a_network_runs(cat):
+    seen = []
+
+    class Probe(torch.nn.Module):
+        def forward(self, x):
+            if len(x):  # data-dependent, so it is never traced
+                seen.append(torch.backends.cudnn.allow_tf32)
+            return x.mean((2, 3))
+
+    load_network(Probe()).classify(cat)
+    assert seen == [False] and torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("resnet5", "Did you mean 'resnet50'"),
+        ("resnet18=absent.pth", "does not exist"),
+        ("timm/x", "no network"),
+    ],
+)
+def test_unknown_networks(name, words):
+    with pytest.raises(jk.InputError, match=words):
+        load_network(name)

@@ -1,0 +1,61 @@
+import functools
+import http.server
+import shutil
+import threading
+
+import pytest
+from conftest import PHOTOS, needs_mirror
+
+import jndkit as jk
+from jndkit import _downloads
+from jndkit._files import sha256
+from jndkit.analysis import paper
+
+IMPLIED = [[9.5, 34.5], [8.5, 46], [11, 63.5], [7, 22.25], [6, 67.75], [8, 67.5]]
+
+
+def test_the_one_misprint_is_found():
+    found = paper.misprints().query("misprint")
+    assert found[["table", "image", "l1_printed", "l1_corrected"]].to_numpy().tolist() == [
+        [2, "macaw", 499559, 49559]
+    ]
+
+
+def test_candidates_hold_the_implied_medians():
+    rows = paper.candidate_medians().groupby(["table", "image"], sort=False)
+    for (_, pairs), implied in zip(rows, IMPLIED, strict=True):
+        assert 1 <= len(pairs) <= 5 and implied in pairs[["a_X", "a_S"]].to_numpy().tolist()
+
+
+@needs_mirror("original-photos")
+def test_emd_cells_are_recomputed_on_the_original_photographs():
+    table = paper.recompute_emd(paper.original_photographs())
+    assert table[["a_X", "a_S"]].to_numpy().tolist() == IMPLIED
+    assert table.recomputed.tolist() == pytest.approx(
+        [68457, 48210, 42919, 79777, 23300, 30031], rel=0.02
+    )
+
+
+def test_dropping_give_ups_inflates_kappa_and_kaplan_meier_does_not():
+    bias = paper.give_up_bias().query("40 < gave_up_percent < 48").groupby("estimator").kappa_ratio
+    assert bias.min()["uncensored_median"] > 2
+    assert bias.max()["kaplan_meier"] == pytest.approx(1, abs=0.01)
+
+
+def test_downloads_are_opt_in_and_checked_by_hash(tmp_path, monkeypatch):
+    served = tmp_path / "served"
+    served.mkdir()
+    shutil.copy(PHOTOS / "cat.png", served)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.delenv("JNDKIT_MIRROR", raising=False)
+        monkeypatch.setattr(_downloads, "GITHUB", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(_downloads, "downloads", lambda name: tmp_path / name)
+        monkeypatch.setattr(_downloads, "_ORIGINALS", {"cat.png": ("cat.png", "0" * 64)})
+        assert paper.original_photographs() is None
+        with pytest.raises(jk.InputError, match="hash"):
+            paper.original_photographs(download=True)
+        _downloads._ORIGINALS["cat.png"] = "cat.png", sha256(PHOTOS / "cat.png")
+        assert paper.original_photographs(download=True)["cat"].shape == (299, 299, 3)
+        server.shutdown()

@@ -1,0 +1,121 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import COLUMNS, dots_study
+
+import jndkit as jk
+from jndkit.responses import clean
+from jndkit.responses._sheets import to_csv
+
+ROWS = [
+    ("007", "wall", "d1", 12.5, False, "café"),
+    ("7", "wall", "d1", 30.0, False, ""),
+    ("NA", "wall", "d1", np.nan, True, "a, b"),
+]
+CLEAN = pd.DataFrame(ROWS, columns=[*COLUMNS, "note"])
+TEXT = CLEAN.to_csv(index=False)
+HEADER = "participant,image,direction,scale,gave_up\n"
+
+VARIANTS = {
+    "bom.csv": TEXT.encode("utf-8-sig"),
+    "utf16.txt": CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
+    "utf16 without bom.csv": TEXT.encode("utf-16-le"),
+    "windows.csv": TEXT.replace("\n", "\r\n").encode("cp1252"),
+    "old mac.csv": TEXT.replace("\n", "\r").encode(),
+    "semicolons.csv": b"sep=;\n" + CLEAN.to_csv(index=False, sep=";", decimal=",").encode(),
+    "tabs.tsv": CLEAN.to_csv(index=False, sep="\t").encode(),
+    "title.csv": ("Pilot, March\n\n" + TEXT.replace("\n", "\n,,,,,\n\n")).encode(),
+    "case.csv": TEXT.replace(HEADER[:-1], "Participant, IMAGE ,Direction,Scale,Gave up").encode(),
+    "words.csv": TEXT.replace("False", "").replace("True", "yes").encode(),
+    "digits.csv": TEXT.replace("False", "0").replace(",True", "inf,1").encode(),
+    "lines.jsonl": CLEAN.to_json(orient="records", lines=True).encode(),
+    "array.json": CLEAN.to_json(orient="records", indent=1).encode(),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_variants_read_as_the_clean_file(tmp_path, name):
+    (tmp_path / name).write_bytes(VARIANTS[name])
+    pd.testing.assert_frame_equal(jk.read_responses(tmp_path / name), CLEAN)
+
+
+def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
+    table = CLEAN.assign(participant=["007", "=1+1", "NA"])
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"About": ["a pilot"]}).to_excel(book, sheet_name="cover")
+        table.to_excel(book, sheet_name="data", index=False, startrow=2)
+    pd.testing.assert_frame_equal(jk.read_responses(tmp_path / "a.xlsx"), table)
+
+
+def test_folder_of_files_named_after_their_participants(tmp_path):
+    for row in CLEAN.itertuples():
+        CLEAN.loc[[row.Index]].drop(columns="participant").to_csv(
+            tmp_path / f"{row.participant}.csv", index=False
+        )
+    (tmp_path / ".DS_Store").write_bytes(b"\0\1")
+    pd.testing.assert_frame_equal(jk.read_responses(tmp_path), CLEAN)
+
+
+def test_column_mapping_either_way_round(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        TEXT.replace("participant", "WorkerId").replace("scale", "Answer.a")
+    )
+    ours = {"participant": "WorkerId", "scale": "Answer.a"}
+    for mapping in (ours, {theirs: name for name, theirs in ours.items()}):
+        pd.testing.assert_frame_equal(jk.read_responses(tmp_path / "a.csv", mapping), CLEAN)
+    with pytest.raises(jk.InputError, match=r"no column participant, scale.*WorkerId"):
+        jk.read_responses(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("a,wall,d1,9,", r"row 5: participant 'a' answers wall, d1 a second time .*row 3"),
+        ("b,WALL,D1,-2,", "row 5: scale is '-2'.*negative"),
+        ("b,wall,d11,9,", "row 5: direction is 'd11'.*Did you mean 'd1'"),
+        ("b,floor,d1,9,", "row 5: image is 'floor'"),
+        ("b,wall,d1,ten,", "row 5: scale is 'ten'"),
+        ("b,wall,d1,,no", "row 5: scale is empty"),
+        ("b,wall,d1,200,no", "row 5: scale is '200'.*ends at 128"),
+        ('b,wall,d1,"1,234",', "row 5.*decimals or thousands"),
+        ("b,wall,d1,9,perhaps", "row 5: gave_up is 'perhaps'"),
+        (",wall,d1,9,", "row 5: participant is empty"),
+        ("b,wall,d1,9,5,no", "row 5: 6 cells"),
+        ('b,wall,d1,9,"no\nc,wall,d1,9,no', "row 5: a quote is never closed"),
+    ],
+)
+def test_faults_name_their_row(tmp_path, row, words):
+    (tmp_path / "a.csv").write_text(f"Title\n{HEADER}a,wall,d1,5,\n\n{row}\n")
+    with pytest.raises(jk.InputError, match=f"a.csv, {words}"):
+        clean(dots_study([1]), jk.read_responses(tmp_path / "a.csv"))
+
+
+def test_names_match_the_study_in_any_letter_case():
+    assert (
+        clean(dots_study([1]), CLEAN.assign(image="Wall", direction="D1")).censoring.answers[0] == 3
+    )
+
+
+def test_formulas_stay_text_and_come_back_unchanged(tmp_path):
+    table = CLEAN.assign(participant=["=1+1", "'=2", "@x"], note=json.dumps([[1, -2]]))
+    (tmp_path / "a.csv").write_text(to_csv(table))
+    assert pd.read_csv(tmp_path / "a.csv").participant.tolist() == ["'=1+1", "''=2", "'@x"]
+    pd.testing.assert_frame_equal(jk.read_responses(tmp_path / "a.csv"), table)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", b""),
+        ("a.csv", HEADER.encode()),
+        ("a.csv", b"\x89PNG\0\0\1"),
+        ("a.xlsx", b"text"),
+        ("a.jsonl", b"{]"),
+    ],
+)
+def test_files_without_answers_are_refused_by_name(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(jk.InputError, match=name):
+        jk.read_responses(tmp_path / name)
