@@ -1,0 +1,24 @@
+"""Figures. A function returns a matplotlib figure, or a list of pages that draw one when called."""
+
+from ._answers import (
+    box_plots,
+    forest,
+    give_up_bias,
+    published_against_regenerated,
+    survival_curves,
+)
+from ._rays import ladders, two_rays
+from ._stimuli import directions, error_types, trial_order
+
+__all__ = [
+    "box_plots",
+    "directions",
+    "error_types",
+    "forest",
+    "give_up_bias",
+    "ladders",
+    "published_against_regenerated",
+    "survival_curves",
+    "trial_order",
+    "two_rays",
+]
