@@ -91,22 +91,25 @@ def _connected(client: Any) -> Iterator[Any]:
 
 
 def _on_cluster(client: Any, sweeps: dict[str, Sweep], tasks: Iterable[_Task]) -> Iterator[Any]:
-    from distributed import wait
+    from distributed import as_completed
 
     # A task and not scattered data, so that it is made again if its worker dies.
     shared = client.submit(_unwrap, _Parcel(sweeps), pure=False)
     most = 3 * max(sum(client.nthreads().values()), 1)  # rays in flight, which bounds memory
     running: dict[Any, _Task] = {}
+    finished = as_completed(loop=client.loop)
 
     def drain(down_to: int) -> Iterator[Any]:
         while len(running) > down_to:
-            for future in wait(list(running), return_when="FIRST_COMPLETED").done:
-                yield running.pop(future).finish(future.result())
+            future = next(finished)
+            yield running.pop(future).finish(future.result())
 
     for task in tasks:
         if task.missing:
             parcel = _Parcel((task.ray, task.missing))
-            running[client.submit(_compute_parcel, shared, parcel, pure=False)] = task
+            future = client.submit(_compute_parcel, shared, parcel, pure=False)
+            running[future] = task
+            finished.add(future)
             yield from drain(most)
         else:
             yield task.finish({})

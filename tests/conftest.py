@@ -1,13 +1,19 @@
+import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image, ImageFilter, PngImagePlugin
 
 import jndkit as jk
+from jndkit.stimuli import project
 
 ROOT = Path(__file__).parent.parent
 PHOTOS = ROOT / "data" / "sen2020"
@@ -77,3 +83,60 @@ def answers(**by_direction):
         for i, scale in enumerate(scales)
     ]
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+@pytest.fixture(scope="session")
+def own_study_template(tmp_path_factory):
+    """A small study with every kind of direction, made by `jndkit new`."""
+    root = tmp_path_factory.mktemp("sources")
+    picture, rng = jk.read_image(PHOTOS / "cat.png")[::4, ::3], np.random.default_rng(0)
+    info = PngImagePlugin.PngInfo()
+    info.add(b"gAMA", (100_000).to_bytes(4, "big"))  # a browser would apply this to a PNG
+    Image.fromarray(picture).save(root / "wall.png", pnginfo=info)
+    np.save(root / "halves.npy", rng.choice([-7.5, -0.5, 0, 0.5, 1 / 3, 9], picture.shape))
+    Image.fromarray(project(picture + rng.normal(0, 3, picture.shape))).save(root / "attack.png")
+    (root / "blur").mkdir()
+    for step in range(1, 13):
+        blurred = Image.fromarray(picture).filter(ImageFilter.GaussianBlur(step / 3))
+        blurred.save(root / "blur" / f"step{step}.png")
+    own = ["wall:halves=halves.npy", "wall:attack=attack.png", "wall:blur=blur"]
+    arguments = ["--directions", "S_Red_Box,M_Red_Eye,X_RGB_Box", "--eyes", "wall=29,28"]
+    jndkit("new", "study", "wall.png", *arguments, *(f"--own={o}" for o in own), cwd=root)
+    return root / "study"
+
+
+@pytest.fixture
+def own_study(own_study_template, tmp_path):
+    return Path(shutil.copytree(own_study_template, tmp_path / "my study"))
+
+
+def edit(study, **changes):
+    """Set keys that study.toml already has."""
+    text = (study / "study.toml").read_text()
+    for key, value in changes.items():
+        text, count = re.subn(rf"(?m)^{key} = .*$", f"{key} = {json.dumps(value)}", text, count=1)
+        assert count, key
+    (study / "study.toml").write_text(text)
+
+
+class Server:
+    """`jndkit serve` in a process of its own, on loopback."""
+
+    def __init__(self, study, port=0):
+        command = [sys.executable, "-m", "jndkit", "serve", str(study), "--port", str(port)]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.url, self.status = (self.process.stdout.readline().split()[-1] for _ in range(2))
+        self.port, self.token = urlsplit(self.url).port, self.status.split("token=")[1]
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+@pytest.fixture
+def serve():
+    started = []
+    yield lambda *arguments: started.append(Server(*arguments)) or started[-1]
+    for server in started:
+        if server.process.poll() is None:
+            server.kill()

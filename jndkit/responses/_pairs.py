@@ -1,4 +1,4 @@
-"""Same/different judgements of image pairs, format 1: `participant, reference, image, different`."""
+"""Same/different judgements, format 1: `participant, reference, image, different`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -44,7 +44,7 @@ def read_pairs(
     return tidy
 
 
-def goepfert_folder() -> Path | None:
+def _goepfert_folder() -> Path | None:
     """Where the Goepfert et al. study is on this machine, if it is."""
     fetched = downloads("goepfert2019")
     return mirrored("goepfert2019-sample") or (fetched if (fetched / "complete").exists() else None)
@@ -56,7 +56,7 @@ def goepfert_pairs(folder: PathLike | None = None, download: bool = False) -> pd
     People saw each original beside itself (`method` NONE) and beside two attacks. The data have no
     licence, so they are read from `folder`, from `JNDKIT_MIRROR`, or downloaded on request.
     """
-    found = Path(folder).expanduser() if folder else goepfert_folder()
+    found = Path(folder).expanduser() if folder else _goepfert_folder()
     if found is None and not download:
         raise InputError(
             "The judgements of Goepfert et al. are not on this machine. Run `jndkit fetch "

@@ -16,6 +16,7 @@ from ._folder import freeze
 from ._recipe import DEFAULT_GUARD, MAX_SIDE, frames_in
 
 TEMPLATES = Path(__file__).parent / "templates"
+FITS_A_LAPTOP = 448  # pixels a side, with the controls under it
 
 
 def new_study(
@@ -27,7 +28,7 @@ def new_study(
     own: Mapping[tuple[str, str], PathLike] | None = None,
     network: str = "auto",
     seed: int = 0,
-    max_side: int = 512,
+    max_side: int = FITS_A_LAPTOP,
     device: str = "auto",
 ) -> Path:
     """Write a commented `study.toml` and frozen stimuli. If anything fails, nothing is left behind.
@@ -37,7 +38,7 @@ def new_study(
     images : picture files. Each is named after its file, and shrunk to `max_side` if larger.
     directions : which of the paper's to use
     eyes : by picture name, the (x, y) of each eye in the picture as given
-    own : by (picture name, direction name), a .npy array, an adversarial image or a folder of frames
+    own : by (picture, direction name), a .npy array, an adversarial image or a folder of frames
     """
     import jinja2
 

@@ -116,7 +116,7 @@ class Study:
         return pd.DataFrame(rows, columns=["trial", "image", "direction"])
 
     def _networks(self, other: str | None, role: str) -> str | None:
-        """What a result names: the attacks' network and `other`, with their roles if they differ."""
+        """The attacks' network and `other`, with their roles if they differ."""
         attacker = self._attacker()
         if attacker and other and attacker != other:
             return f"{attacker} (attacks), {other} ({role})"
