@@ -6,7 +6,7 @@ The public interface is each public module's `__all__`. Names that start with `_
 from . import topology
 from ._errors import InputError, JndkitWarning
 from ._version import __version__
-from .analysis import evaluate
+from .analysis import evaluate, evaluate_pairs
 from .images import read_image
 from .responses import read_pairs, read_responses
 from .scoring import distance, ladder
@@ -22,6 +22,7 @@ __all__ = [
     "__version__",
     "distance",
     "evaluate",
+    "evaluate_pairs",
     "ladder",
     "load_study",
     "read_image",

@@ -61,6 +61,17 @@ def warn_if_unit_range(*images: Any) -> None:
         warn("All pixel values lie in 0-1, but jndkit expects the 0-255 range. Multiply by 255.")
 
 
+def as_pair(reference: Any, image: Any) -> tuple[np.ndarray, np.ndarray]:
+    first, second = as_image(reference, "The reference"), as_image(image, "The image")
+    if first.shape != second.shape:
+        raise InputError(
+            f"The reference has shape {first.shape} and the image {second.shape}. They must be "
+            "the same."
+        )
+    warn_if_unit_range(reference, image)
+    return first, second
+
+
 def as_rgb(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else np.repeat(image[..., None], 3, axis=2)
 

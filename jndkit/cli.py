@@ -14,13 +14,18 @@ import typer
 
 import jndkit as jk
 
+from . import analysis
+from ._errors import warn
 from .measures import CLASSICAL
 from .measures._registry import requested
 from .reporting._parameters import names
+from .reporting._run import QUICK_NETWORK
 from .reporting._tables import Printed
+from .responses import goepfert_pairs
 from .responses._sheets import to_csv
 from .stimuli._directions import PAPER_DIRECTIONS
 from .study import _folder, new_study
+from .study._new import FITS_A_LAPTOP
 
 __all__ = ["main"]
 
@@ -45,6 +50,9 @@ Scheduler = Annotated[
 ]
 Csv = Annotated[bool, typer.Option("--csv", help="Write CSV to standard output.")]
 Download = Annotated[bool, typer.Option("--download", help="Fetch the two unlicensed data sets.")]
+MaxSide = Annotated[int, typer.Option(help="Larger pictures are shrunk to this.")]
+PixelsPerDegree = Annotated[float, typer.Option(help="For measures that model vision.")]
+Quick = Annotated[bool, typer.Option("--quick", help="A small network, and no slow measures.")]
 _CLASSICAL = ",".join(CLASSICAL)
 
 
@@ -71,9 +79,7 @@ def reproduce(
     out: Annotated[str, typer.Option(help="The folder for results.")] = "results",
     network: Network = None,
     measures: Measures = "",
-    quick: Annotated[
-        bool, typer.Option("--quick", help="A small network, no slow measures.")
-    ] = False,
+    quick: Quick = False,
     download: Download = False,
     device: Device = "auto",
     scheduler: Scheduler = None,
@@ -126,7 +132,7 @@ def distance(
     image: Path,
     measures: Measures = _CLASSICAL,
     network: Network = None,
-    pixels_per_degree: Annotated[float, typer.Option(help="For measures that model vision.")] = 40,
+    pixels_per_degree: PixelsPerDegree = 40,
     device: Device = "auto",
     csv: Csv = False,
 ) -> None:
@@ -149,6 +155,70 @@ def distance(
 
 
 @app.command()
+def leaderboard(
+    measures: Annotated[str, typer.Option(help="Your own, as package.module:function.")] = "",
+    network: Network = None,
+    quick: Quick = False,
+    download: Download = False,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    csv: Csv = False,
+) -> None:
+    """Rank measures on real human data, without the notebook."""
+    try:
+        pairs = goepfert_pairs(download=download)
+    except jk.InputError as error:
+        pairs = None
+        warn(f"Ranking on thresholds alone. {error}")
+    board = analysis.leaderboard(
+        measures,
+        pairs,
+        entrants=analysis.QUICK_ENTRANTS if quick else analysis.ENTRANTS,
+        network=network or (QUICK_NETWORK if quick else "auto"),
+        download=download,
+        device=device,
+        client=scheduler,
+        progress=sys.stderr.isatty(),
+    )
+    _show(board.table, csv)
+
+
+@app.command()
+def audit(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
+    network: Network = None,
+    measure: Annotated[str, typer.Option(help="What the search keeps small.")] = "visibility",
+    budget: Annotated[
+        float | None, typer.Option(help="The most a candidate may score; 1 for visibility.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for results.")] = Path("results/audit"),
+    study: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write the candidates as a study.")
+    ] = None,
+    steps: Annotated[int, typer.Option(help="More steps find fainter changes.")] = 80,
+    max_side: MaxSide = FITS_A_LAPTOP,
+    pixels_per_degree: PixelsPerDegree = 40,
+    device: Device = "auto",
+) -> None:
+    """Search for the least visible 8-bit image that changes each picture's label."""
+    from .audit import audit as search
+    from .audit import candidate_study
+
+    options: dict[str, Any] = {"steps": steps, "max_side": max_side, "device": device}
+    options["viewing"] = jk.Viewing(pixels_per_degree=pixels_per_degree)
+    table = search(
+        images, out, network or "auto", measure, budget, progress=sys.stderr.isatty(), **options
+    )
+    _show(
+        table[["image", "status", "name", "new_name", "measure", "distance", "linf", "network"]],
+        False,
+    )
+    print(out / "report.html")
+    if study:
+        print(candidate_study(out, study))
+
+
+@app.command()
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
@@ -162,12 +232,12 @@ def new(
         list[str] | None,
         typer.Option(
             metavar="PICTURE:NAME=PATH",
-            help="A direction: a .npy array, an adversarial image or a folder of frames. Repeat it.",
+            help="A .npy array, an adversarial image or a folder of frames. Repeat it.",
         ),
     ] = None,
     network: Network = None,
     seed: int = 0,
-    max_side: Annotated[int, typer.Option(help="Larger pictures are shrunk to this.")] = 512,
+    max_side: MaxSide = FITS_A_LAPTOP,
     device: Device = "auto",
 ) -> None:
     """Make a study from pictures: a commented study.toml and frozen stimuli."""
@@ -254,6 +324,7 @@ def fetch(network: Network = None, download: Download = False, device: Device = 
 
     if download:
         original_photographs(download=True)
+        goepfert_pairs(download=True)
     print(load_network(network or "auto", device).name)
 
 

@@ -30,7 +30,10 @@ __all__ = ["reproduce"]
 
 _STAGES = ("01_stimuli", "02_cleaning", "03_distances", "04_censored_analysis", "05_figures")
 _PAPER_CHECK = "06_paper_check"
-_BEYOND: dict[str, tuple[str, str]] = {}  # a notebook's study and the folder it writes
+_BEYOND = {  # a notebook's study, and the folder that it writes
+    "07_leaderboard": ("modelfest", "leaderboard"),
+    "08_doppelgangers": ("sen2020", "doppelgangers"),
+}
 
 
 class _OwnKernel(AsyncKernelManager):
@@ -78,6 +81,8 @@ def reproduce(
     matched(loaded, _parameters.text(parameters.get("responses")))
     if not quick and (parameters.get("network") or loaded.network) == "auto":
         settled = {"network": _settle_network(parameters.get("device", "auto"))}
+        # Kamberov's figures prefer a network of their own.
+        settled["figure_network"] = parameters.get("figure_network", "auto")
     else:
         settled = {}
 
@@ -144,7 +149,7 @@ def _execute(notebook: str, target: Path, parameters: Mapping[str, Any], label: 
             kernel_manager_class=_OwnKernel,
         )
     except papermill.PapermillExecutionError as error:
-        if error.ename in ("InputError", "WeightsUnavailable"):
+        if error.ename in ("InputError", "Unavailable", "WeightsUnavailable"):
             raise InputError(error.evalue) from None
         raise RuntimeError(
             f"{notebook} failed ({error.ename}: {error.evalue}). See {target}"

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ._curve import Curve
 from ._errors import InputError
-from ._pixels import as_image, as_numbers, warn_if_unit_range
+from ._pixels import as_numbers, as_pair
 from ._sweeping import Wanted, rows_at, sweep_rays
 from .measures import _dnn
 from .measures._measure import Measure
@@ -42,13 +42,7 @@ def distance(
     >>> distance(np.zeros((1, 1), np.uint8), np.full((1, 1), 16, np.uint8), "l2")
     16.0
     """
-    first, second = as_image(reference, "The reference"), as_image(image, "The image")
-    if first.shape != second.shape:
-        raise InputError(
-            f"The reference has shape {first.shape} and the image {second.shape}. They must be "
-            "the same."
-        )
-    warn_if_unit_range(reference, image)
+    first, second = as_pair(reference, image)
     return resolve([measure], first, viewing or Viewing(), network, device)[0](first, second)
 
 

@@ -18,7 +18,7 @@ def emd(reference: np.ndarray, image: np.ndarray) -> float:
 def emd_ladder(ray: Ray, scales: np.ndarray) -> np.ndarray:
     """The same along a ray. Unchanged values cancel between the histograms, so they are skipped."""
     if isinstance(ray, FrameRay):
-        start, counts = ray.origin.ravel(), None
+        start, counts = ray.origin.ravel(), np.ones(ray.origin.size, int)
         moved = (ray.at(scale).ravel() for scale in scales)
     else:
         start, direction, counts = ray._tally
@@ -27,7 +27,6 @@ def emd_ladder(ray: Ray, scales: np.ndarray) -> np.ndarray:
         before = np.bincount(start, counts, 256)
         costs = [np.abs(np.cumsum(np.bincount(end, counts, 256) - before)).sum() for end in moved]
     else:
-        assert counts is not None
         before = np.sort(np.repeat(start, counts))
         costs = [np.abs(np.sort(np.repeat(end, counts)) - before).sum() for end in moved]
     return np.array(costs) / ray.origin.size

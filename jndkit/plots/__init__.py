@@ -7,18 +7,26 @@ from ._answers import (
     published_against_regenerated,
     survival_curves,
 )
+from ._measures import changes, leaderboard, planning
 from ._rays import ladders, two_rays
 from ._stimuli import directions, error_types, trial_order
+from ._topology import entropy_along, spaces, weber
 
 __all__ = [
     "box_plots",
+    "changes",
     "directions",
+    "entropy_along",
     "error_types",
     "forest",
     "give_up_bias",
     "ladders",
+    "leaderboard",
+    "planning",
     "published_against_regenerated",
+    "spaces",
     "survival_curves",
     "trial_order",
     "two_rays",
+    "weber",
 ]

@@ -86,7 +86,9 @@ def two_rays(distances: Distances, network: Any, epsilon: float = 8) -> Figure:
         stops = {"original": 0, "budget": error["budget_scale"], "JND": seen, "end": scales[-1]}
         labels = label_ladder(ray, network, list(stops.values()))["name"]
         for slot, (what, scale), label in zip("abcd", stops.items(), labels, strict=True):
-            picture(axes[slot], ray.at(scale), f"{what}: scale {scale:.3g}\n{label[:18]}", fontsize=6.5)
+            picture(
+                axes[slot], ray.at(scale), f"{what}: scale {scale:.3g}\n{label[:18]}", fontsize=6.5
+            )
         _along(axes["e"], along, error, epsilon, ray.quantize, distances.cohort.simulated)
     return figure
 

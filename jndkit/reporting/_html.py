@@ -27,6 +27,6 @@ def png_address(png: bytes) -> str:
 
 
 def report_html(title: str, sections: list[dict[str, Any]], provenance: dict[str, Any]) -> str:
-    """A section has a `title` and `items`, of the kinds text, warning, table and figure."""
+    """A section has a `title` and `items`, which are text, warnings, tables or images."""
     template = _templates().get_template("report.html")
     return template.render(title=title, sections=sections, provenance=provenance)

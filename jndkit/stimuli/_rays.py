@@ -138,7 +138,7 @@ class FrameRay(Ray):
     def __init__(self, frames: np.ndarray, steps: Sequence[int] | np.ndarray | None = None) -> None:
         order = np.asarray(range(len(frames)) if steps is None else steps, np.int64)
         change = frames[order[-1]].astype(float) - frames[0]
-        super().__init__(frames[0], change, limit=len(order) - 1)
+        super().__init__(frames[0], change, frames.dtype == np.uint8, limit=len(order) - 1)
         object.__setattr__(self, "frames", frames)
         object.__setattr__(self, "steps", order)
 

@@ -1,0 +1,103 @@
+"""Searching for the least visible 8-bit image that a network labels differently."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._cache import code_version, digest, remember
+from .._errors import InputError
+from .._pixels import as_image, as_rgb
+from ..measures._measure import Measure
+from ..measures._registry import Request, norm_power, resolve
+from ..networks import Network, load_network
+from ..stimuli import fgsm, project
+from ..study import Viewing
+from ..visibility import Visibility
+from ..visibility._blind_spots import smooth_peak
+
+_MARGIN = 0.02  # in logits, so that another machine's rounding gives the same label
+_STEP = 0.3  # in 8-bit levels
+
+
+def least_visible(
+    image: np.ndarray,
+    network: Any = "auto",
+    measure: Request = "visibility",
+    steps: int = 80,
+    viewing: Viewing | None = None,
+    device: str = "auto",
+) -> np.ndarray | None:
+    """The image with another label that scored lowest on `measure`; None if no label changed.
+
+    Pixel norms guide the search themselves. Any other measure chooses among the images that a
+    search guided by `visibility` passes through. Every image tried is rounded to 8 bits first.
+    """
+    if steps < 1:
+        raise InputError(f"steps is {steps}. Expected at least 1.")
+    picture = project(as_rgb(as_image(image, "The image")).astype(float))
+    viewing, classifier = viewing or Viewing(), load_network(network, device)
+    [judge] = resolve([measure], picture, viewing, classifier, device)
+    model = Visibility(viewing.pixels_per_degree)
+    power = norm_power(measure) if isinstance(measure, str) else None
+
+    def cost(origin: torch.Tensor, pixels: torch.Tensor) -> torch.Tensor:
+        if power is None:
+            return smooth_peak(model, origin / 255, pixels / 255)[0]
+        return torch.linalg.vector_norm(pixels - origin, min(max(power, 1), 8))
+
+    def search() -> np.ndarray:
+        return _descend(picture, classifier, cost, judge, steps)
+
+    version = code_version(__file__), viewing, model.settings
+    key = digest(version, picture, classifier._key, judge.sweep.key, judge.column, steps)
+    found = remember(key, search) if judge.sweep.lasting and classifier._stock else search()
+    return None if np.array_equal(found, picture) else found
+
+
+def _descend(
+    picture: np.ndarray,
+    network: Network,
+    cost: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
+    judge: Measure,
+    steps: int,
+) -> np.ndarray:
+    """Follow the decision boundary, weighing the margin more while the label holds."""
+    origin, label = network._tensor([picture]), network.classify(picture)[0]
+    change = torch.zeros_like(origin, requires_grad=True)
+    optimiser = torch.optim.Adam([change], lr=_STEP, betas=(0.7, 0.95), eps=1e-12)
+    best, least, weight = picture, (np.inf, np.inf), 1.0
+    for step in range(steps):
+        pixels = (origin + change.detach()).clamp(0, 255).round().requires_grad_()
+        logits = network._forward(pixels)[1][0]
+        margin = (
+            logits[label] - logits[torch.arange(len(logits), device=logits.device) != label].max()
+        )
+        size = cost(origin, pixels)
+        fooled = margin.item() < -_MARGIN
+        if fooled:
+            tried = pixels.detach()[0].permute(1, 2, 0).cpu().numpy().astype(np.uint8)
+            if (score := (judge(picture, tried), size.item())) < least:
+                best, least = tried, score
+        toward, smaller = (torch.autograd.grad(value, pixels)[0] for value in (margin, size))
+        weight = float(np.clip(weight * (0.75 if fooled else 1.2), 0.02, 20))
+        # The rounding is passed over: gradients at the 8-bit image move the unrounded change.
+        change.grad = weight * _unit(toward) + _unit(smaller)
+        settling = 1 - 0.8 * step / steps if best is not picture else 1
+        optimiser.param_groups[0]["lr"] = _STEP * settling
+        optimiser.step()
+        change.data = (origin + change.data).clamp(0, 255) - origin
+    return best
+
+
+def _unit(gradient: torch.Tensor) -> torch.Tensor:
+    return gradient / gradient.norm().clamp(min=1e-30)
+
+
+def visible_fgsm(image: np.ndarray, network: Any = "auto") -> np.ndarray | None:
+    """The first FGSM attack of 8, 16, 32 or 64 levels that changes the label; None if none does."""
+    classifier = load_network(network)
+    label = classifier.classify(image)[0]
+    attacks = (fgsm(image, classifier, epsilon) for epsilon in (8, 16, 32, 64))
+    return next((attack for attack in attacks if classifier.classify(attack)[0] != label), None)

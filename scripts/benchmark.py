@@ -1,0 +1,229 @@
+"""Measure jndkit's speed and memory, each beside its plain alternative, and print the table.
+
+python scripts/benchmark.py                  # everything; about half an hour on two cores
+python scripts/benchmark.py classical dnn    # some parts
+"""
+
+import argparse
+import contextlib
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+
+import jndkit as jk
+from jndkit.measures import CLASSICAL
+from jndkit.study import new_study
+
+NETWORK = "timm/resnet50.a1_in1k"
+Rows = Iterator[tuple[str, str, str, str]]
+
+
+def seconds(work: Callable[[], object]) -> float:
+    return timeit.timeit(work, number=1)
+
+
+@contextlib.contextmanager
+def cache(where: str) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ["JNDKIT_CACHE"] = where
+    yield
+    os.environ.clear()
+    os.environ.update(before)
+
+
+def watched(*arguments: str) -> tuple[float, float, str]:
+    """A Python process's seconds, the peak MB of it and its children together, and its output."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
+        time.sleep(0.05)
+    if process.returncode:
+        sys.exit(f"{arguments} failed")
+    return time.perf_counter() - start, peak / 1e6, process.stdout.read()
+
+
+def side_by_side(
+    name: str, rays: list[jk.Ray], plain: Callable, fast: Callable, rtol: float
+) -> Rows:
+    """Ray by ray in turn, so that a busy machine slows both alike. The results must agree."""
+    slow = quick = 0.0
+    with cache("off"):
+        for ray in rays:
+            start = time.perf_counter()
+            expected = np.array(plain(ray))
+            middle = time.perf_counter()
+            found = fast(ray).to_numpy()
+            slow, quick = slow + middle - start, quick + time.perf_counter() - middle
+            # float32 noise is a fixed amount, so for networks it is judged against the ray's end.
+            np.testing.assert_allclose(
+                found, expected, rtol, 1e-12 if rtol < 1e-6 else 1e-4 * expected.max()
+            )
+    each = 1000 / (129 * len(rays))
+    yield name, f"{slow * each:.1f} ms an image", f"{quick * each:.2f} ms", f"{slow / quick:.2f} x"
+
+
+def classical() -> Rows:
+    import ot
+    from skimage.metrics import structural_similarity
+
+    levels = np.arange(256.0)
+
+    def plain(ray: jk.Ray) -> list[list[float]]:
+        rows, before = [], np.bincount(ray.origin.ravel(), minlength=256).astype(float)
+        for scale in range(129):
+            image = ray.at(scale)
+            change = (image.astype(float) - ray.origin).ravel()
+            after = np.bincount(image.ravel(), minlength=256).astype(float)
+            emd = ot.wasserstein_1d(levels, levels, before, after) / image.size
+            ssim = structural_similarity(ray.origin, image, data_range=255, channel_axis=2)
+            rows.append([*(np.linalg.norm(change, p) for p in (1, 2, 3, np.inf)), emd, 1 - ssim])
+        return rows
+
+    rays = list(jk.load_study("sen2020", NETWORK).rays.values())
+    name = "Classical measures, 30 ladders"
+    yield from side_by_side(name, rays, plain, lambda ray: jk.ladder(ray, CLASSICAL), 1e-9)
+
+
+def dnn() -> Rows:
+    import timm
+    import torch
+
+    model = timm.create_model(NETWORK[5:], pretrained=True, num_classes=0).eval()
+    mean, std = (np.array(model.pretrained_cfg[key]) for key in ("mean", "std"))
+
+    @torch.no_grad()
+    def plain(ray: jk.Ray) -> list[list[float]]:
+        images = (np.float32((ray.at(scale) / 255 - mean) / std) for scale in range(129))
+        pooled = [model(torch.tensor(x).permute(2, 0, 1)[None].contiguous()) for x in images]
+        return [[float((f - pooled[0]).norm(p)) for p in (1, 2, np.inf)] for f in pooled]
+
+    def fast(ray: jk.Ray) -> pd.DataFrame:
+        return jk.ladder(ray, "dnn_l1,dnn_l2,dnn_linf", network=NETWORK)
+
+    study = jk.load_study("sen2020", NETWORK)
+    rays = [study.ray("cat", direction) for direction in study.directions]
+    jk.distance(rays[0].origin, rays[0].at(1), "dnn_l2", network=NETWORK)  # loading is not timed
+    yield from side_by_side("DNN distances, the cat's 10 ladders", rays, plain, fast, 1e-4)
+
+
+def visibility() -> Rows:
+    ray = jk.load_study("sen2020", NETWORK).ray("cat", "FGSM")
+    times: dict[str, list[float]] = {"cvvdp": [], "visibility": []}
+    for name in list(times) * 30:
+        times[name].append(1000 * seconds(lambda n=name: jk.distance(ray.origin, ray.at(16), n)))
+    theirs, ours = (np.median(values) for values in times.values())
+    yield (
+        "visibility against cvvdp, one pair",
+        f"{theirs:.0f} ms",
+        f"{ours:.0f} ms",
+        f"{theirs / ours:.2f} x",
+    )
+
+
+def reproduce(*options: str) -> Rows:
+    name = " ".join(["jndkit reproduce", *options])
+    with tempfile.TemporaryDirectory() as scratch, cache(f"{scratch}/cache"):
+        command = ["-m", "jndkit", "reproduce", "--out", f"{scratch}/results", *options]
+        (cold, memory, _), (warm, _, _) = watched(*command), watched(*command)
+    yield f"{name}: first and second run", f"{cold:.0f} s", f"{warm:.0f} s", f"{cold / warm:.2f} x"
+    yield f"{name}: peak memory, all processes", "", f"{memory:.0f} MB", ""
+
+
+def quick() -> Rows:
+    yield from reproduce("--quick")
+
+
+def growth() -> Rows:
+    code = "import sys, time, jndkit; start = time.time(); jndkit.evaluate(sys.argv[1])"
+    code += "; print(time.time() - start)"
+    picture, directions = (
+        jk.load_study("sen2020")._folder / "cat.png",
+        ["S_Red_Box", "M_RGB_Dot", "X_RGB_Box"],
+    )
+    found = {}
+    for pictures, people in [(3, 42), (3, 420), (30, 42)]:
+        with tempfile.TemporaryDirectory() as scratch, cache("off"):
+            folder = new_study(Path(scratch) / "s", [picture] * pictures, directions=directions)
+            rows = [(f"p{i}", *ray) for i in range(people) for ray in jk.load_study(folder).rays]
+            table = pd.DataFrame(rows, columns=["participant", "image", "direction"])
+            table["scale"] = np.ceil(np.random.default_rng(0).lognormal(3.5, 0.8, len(rows))).clip(
+                1, 129
+            )
+            table.to_csv(folder / "responses.csv", index=False)
+            _, memory, took = watched("-W", "ignore", "-c", code, str(folder))
+        found[pictures, people] = float(took), memory
+    (base, small), (crowd, _), (album, large) = found.values()
+    yield (
+        "evaluate: 42, then 420 participants",
+        f"{base:.1f} s",
+        f"{crowd:.1f} s",
+        f"{crowd / base:.1f} x the time",
+    )
+    yield (
+        "evaluate: 3, then 30 pictures",
+        f"{base:.1f} s",
+        f"{album:.1f} s",
+        f"{album / base:.1f} x the time",
+    )
+    yield (
+        "evaluate: the same, peak memory",
+        f"{small:.0f} MB",
+        f"{large:.0f} MB",
+        f"{large / small:.2f} x",
+    )
+
+
+def topology() -> Rows:
+    code = """
+import time, numpy as np, scipy.sparse, jndkit
+n, rng = 10**6, np.random.default_rng(0)
+half = scipy.sparse.csr_array((np.ones(5 * n, bool), rng.integers(n, size=(2, 5 * n))), (n, n))
+graph, labels, start = half + half.T, rng.integers(10, size=n), time.time()
+s = jndkit.topology.ToleranceSpace(graph)
+s.elementary_sets(), s.is_transitive(), s.is_t0(), s.perceptual_distance(0, 1), s.count_regular(2)
+s.is_regular(labels), s.conceptual_entropy(labels), s.fooling_rate(labels, s.best_attack(labels))
+print(time.time() - start)
+"""
+    _, memory, took = watched("-c", code)
+    yield (
+        "A million points, ten random neighbours each",
+        "",
+        f"{float(took):.1f} s, {memory:.0f} MB",
+        "",
+    )
+
+
+PARTS = {f.__name__: f for f in (classical, dnn, visibility, growth, topology, quick, reproduce)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parts = parser.parse_args().parts or list(PARTS)
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()}")
+    warnings.simplefilter("ignore")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| Benchmark | Plain, or before | jndkit, or after | Ratio |\n|---|--:|--:|--:|")
+    for part in parts:
+        for row in PARTS[part]():
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

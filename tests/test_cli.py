@@ -1,0 +1,94 @@
+import io
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pandas as pd
+import pytest
+from conftest import PHOTOS, ROOT, answers, jndkit
+from PIL import Image
+
+import jndkit as jk
+
+
+def test_distance_and_kappa_print_csv_and_warn_on_standard_error(own_study, tmp_path):
+    first, second = PHOTOS / "cat.png", PHOTOS / "panda.png"
+    table = pd.read_csv(
+        io.StringIO(jndkit("distance", first, second, "--measures", "l2,SSIM", "--csv").stdout)
+    )
+    assert list(table.columns) == ["measure", "distance"] and table.measure.tolist() == [
+        "l2",
+        "ssim",
+    ]
+    assert table.distance[0] == pytest.approx(
+        jk.distance(jk.read_image(first), jk.read_image(second))
+    )
+
+    answers(S_Red_Box=[40, 50, 60], X_RGB_Box=[4, 5, 6]).to_csv(tmp_path / "a.csv", index=False)
+    done = jndkit(
+        "kappa", own_study, "--responses", tmp_path / "a.csv", "--measures", "linf", "--csv"
+    )
+    assert pd.read_csv(io.StringIO(done.stdout)).kappa.tolist() == pytest.approx([10] * 4)
+    assert done.stderr.count("Warning: ") == len(done.stderr.splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (
+            ["reproduce", "-p", "mesures", "l2"],
+            "no notebook has the parameter 'mesures'. did you mean 'measures'",
+        ),
+        (["reproduce", "--stdy", "x"], "unexpected '--stdy x'"),
+        (["reproduce", "-p", "quick", "maybe"], "expected true or false"),
+        (["reproduce", "--responses", "absent.csv"], "cannot read absent.csv"),
+        (["reproduce", "--study", "modelfest", "--measures", "l2,sim"], "did you mean 'ssim'"),
+        (["reproduce", "--study", "sen2020", "--network", "resnet5"], "did you mean 'resnet50'"),
+        (
+            ["distance", PHOTOS / "cat.png", "small.png"],
+            "cat.png is 299 x 299, but small.png is 8 x 6",
+        ),
+        (["serve", "sen2020"], "jndkit new"),
+        (["new", "s", "small.png", "--eyes", "3,4"], "expected the form cat=88,114"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, arguments, words):
+    Image.new("RGB", (8, 6)).save(tmp_path / "small.png")
+    lines = jndkit(*arguments, check=False, cwd=tmp_path).stderr.lower().splitlines()
+    [line] = [line for line in lines if not line.startswith("[1/")]
+    assert line.startswith("error: ") and words in line
+
+
+def test_wheel_carries_notebooks_and_data_and_runs_on_its_own(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    [wheel] = tmp_path.glob("*.whl")
+    shutil.unpack_archive(wheel, tmp_path, "zip")
+    with zipfile.ZipFile(wheel) as archive:
+        assert sum(name.endswith(".ipynb") for name in archive.namelist()) == 10
+        assert any("licenses/data/modelfest/LICENSE" in name for name in archive.namelist())
+    code = "import jndkit as jk; s = jk.load_study('modelfest'); print(s._folder, len(s.responses))"
+    shown = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert shown.startswith(str(tmp_path / "jndkit" / "_bundled")) and shown.endswith(" 688\n")
+
+
+def test_links_in_the_docs_lead_somewhere():
+    pages = [
+        ROOT / "README.md",
+        *(f for d in ("docs", "data", "figures") for f in (ROOT / d).rglob("*.md")),
+    ]
+    for page in [*pages, *(ROOT / "notebooks").glob("*.ipynb")]:
+        for target, anchor in re.findall(
+            r"\]\((?!http)([\w./-]+)(?:#([\w-]+))?\)", page.read_text()
+        ):
+            assert (page.parent / target).exists(), (page, target)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text())
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+                ]

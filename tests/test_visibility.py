@@ -1,0 +1,137 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from conftest import COLUMNS, needs_mirror
+
+import jndkit as jk
+from jndkit import visibility
+from jndkit.analysis import leaderboard
+from jndkit.responses import goepfert_pairs
+from jndkit.visibility import Fit, Visibility
+
+GREY = np.full((96, 96, 3), 128.0)
+
+
+def grating(cycles_a_pixel, colour=(1, 1, 1)):
+    return (
+        np.cos(2 * np.pi * cycles_a_pixel * np.arange(96))[:, None, None]
+        * np.ones((96, 1))
+        * colour
+    )
+
+
+def seen(reference, change, **viewing):
+    return jk.distance(
+        reference, np.clip(reference + change, 0, 255), "visibility", viewing=jk.Viewing(**viewing)
+    )
+
+
+def test_held_out_modelfest_target_and_the_standard_a_control():
+    board = leaderboard(entrants="visibility,standard_a,l2")
+    held_out, fitted = board.table.iloc[0], board.in_sample.set_index("measure")
+    assert held_out.measure == "visibility" and held_out.kappa <= 2.5
+    assert fitted.threshold_error_db["visibility (fitted)"] < held_out.threshold_error_db <= 1.3
+    assert fitted.threshold_error_db["standard_a"] == pytest.approx(1.03, abs=0.01)
+    left_out = [name for names, _ in Fit.load().threshold_folds for name in names]
+    assert sorted(left_out) == jk.load_study("modelfest").directions
+
+
+@needs_mirror("goepfert2019-sample")
+def test_held_out_goepfert_target():
+    pairs = goepfert_pairs()
+    assert {name for names, _ in Fit.load().pair_folds for name in names} == set(pairs.reference)
+    assert leaderboard(pairs=pairs, entrants="visibility,l2").table.spearman[0] >= 0.92
+
+
+def test_one_is_just_noticeable():
+    study = jk.load_study("modelfest")
+    scales = np.exp(
+        np.log(study.responses.set_index("direction").scale).groupby("direction").mean()
+    )
+    rays = [(study.ray("grey", name), scale) for name, scale in scales.items()]
+    scores = [
+        jk.distance(ray.origin, ray.at(a), "visibility", viewing=study.viewing) for ray, a in rays
+    ]
+    assert np.exp(np.log(scores).mean()) == pytest.approx(1, abs=0.03)
+
+
+def test_it_behaves_like_early_vision(rng):
+    fine, coarse, noise = grating(0.4), grating(0.08), rng.normal(0, 2, GREY.shape)
+    assert seen(GREY, fine, pixels_per_degree=100) < seen(GREY, fine) / 4 < seen(GREY, coarse) / 16
+    assert seen(GREY + rng.normal(0, 20, (96, 96, 1)).clip(-99, 99), noise) < seen(GREY, noise) / 2
+    isoluminant = (3.36, -1, 0)
+    assert seen(GREY, grating(0.4, isoluminant)) < seen(GREY, grating(0.02, isoluminant)) / 3
+    assert seen(GREY, 2 * coarse) == pytest.approx(2 * seen(GREY, coarse), rel=0.01)
+    texture = 30 * coarse
+    assert seen(GREY + texture, -texture) > seen(GREY, texture) / 2  # what is gone masks nothing
+
+
+def test_map_peaks_where_the_change_is():
+    changed = GREY.copy()
+    changed[70:76, 20:26] += 9
+    where = visibility.visibility_map(GREY, changed)
+    assert where.shape == (96, 96)
+    assert where.max() == pytest.approx(jk.distance(GREY, changed, "visibility"))
+    assert np.unravel_index(where.argmax(), where.shape) == pytest.approx((72, 22), abs=4)
+
+
+def test_module_is_batched_and_differentiable(cat):
+    torch.manual_seed(0)
+    model, reference = Visibility(), torch.tensor(cat[:40, :50] / 255).permute(2, 0, 1)[None]
+    with torch.inference_mode():
+        model(reference, reference * 0.9)  # filters made here must still serve gradients
+    batch = (
+        reference + torch.tensor([0, 0.01, 0.03]).view(3, 1, 1, 1) * torch.randn(3, 3, 40, 50)
+    ).requires_grad_()
+    scores = model(reference, batch)
+    assert scores[0] == 0 < scores[1] < scores[2]
+    torch.testing.assert_close(
+        scores, torch.cat([model(reference, image[None]) for image in batch])
+    )
+    scores.sum().backward()
+    assert not batch.grad[0].any()
+    step = 1e-7 * torch.randn_like(batch)
+    slope = (model(reference, batch + step) - model(reference, batch - step))[1:].sum() / 2
+    assert slope.item() == pytest.approx((batch.grad * step).sum().item(), rel=1e-3)
+    with pytest.raises(jk.InputError, match="data_range"):
+        model(255 * reference, 255 * batch)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 300), (33, 17)])
+def test_any_size_works(shape):
+    assert 0 < jk.distance(np.full(shape, 20), np.full(shape, 60), "visibility") < np.inf
+
+
+def test_refit_recovers_a_known_gain(tmp_path):
+    start = Fit.load()
+    Fit(dataclasses.replace(start.parameters, gain=start.parameters.gain / 3)).save(
+        tmp_path / "dull.json"
+    )
+    rays = {
+        ("wall", f"f{f}"): jk.Ray(GREY, grating(f), quantize=False) for f in (0.03, 0.1, 0.2, 0.3)
+    }
+    dull = f"visibility={tmp_path / 'dull.json'}"
+    rows = [
+        ("p", *key, 0.5 / jk.distance(ray.origin, ray.at(0.5), dull), False)
+        for key, ray in rays.items()
+    ]
+    fit, table = visibility.fit_thresholds(
+        jk.Study(rays), pd.DataFrame(rows, columns=COLUMNS), ["gain"], start, folds=2
+    )
+    assert fit.parameters.gain == pytest.approx(start.parameters.gain / 3, rel=0.02)
+    assert visibility.summary(table).max() < 0.2 and len(fit.threshold_folds) == 2
+    fit.save(tmp_path / "mine.json")
+    assert Fit.load(tmp_path / "mine.json") == fit
+
+
+def test_blind_spot_scores_under_one_yet_beats_plain_noise(cat, rng):
+    picture = cat[100:164, 60:124]
+    change = visibility.blind_spot(picture, steps=25).astype(float) - picture
+    assert (
+        seen(picture, change)
+        < 1
+        < seen(picture, rng.permutation(change.ravel()).reshape(change.shape))
+    )
