@@ -33,4 +33,4 @@ dependencies:
   - uvicorn
   - distributed
   - pip:
-      - --editable .[measures]
+      - -e .[measures]

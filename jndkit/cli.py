@@ -1,6 +1,7 @@
 """The `jndkit` command. Results go to standard output; warnings and errors to standard error."""
 
 import contextlib
+import io
 import re
 import shlex
 import sys
@@ -346,6 +347,8 @@ def _show_warning(message: Any, category: type[Warning], *rest: Any, **more: Any
 
 def main() -> None:
     warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         app(prog_name="jndkit")
     except (jk.InputError, OSError) as error:

@@ -11,7 +11,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ._curve import Curve
-from ._errors import InputError
+from ._errors import InputError, choices
 from ._pixels import as_numbers, as_pair
 from ._sweeping import Wanted, rows_at, sweep_rays
 from .measures import _dnn
@@ -131,14 +131,17 @@ class Distances:
         trials = self.cohort.answers[COLUMNS]
         return self._stamped(trials.join(self.at_answers, rsuffix="_distance"))
 
-    @property
-    def ladders(self) -> pd.DataFrame:
-        """Every measure along every ray: `image, direction, measure, scale, distance`."""
+    def ladders(self, image: str) -> pd.DataFrame:
+        """Every measure along each of an image's rays: `direction, measure, scale, distance`."""
         parts = {
-            key: pd.Series(curve.values, curve.scales, name="distance")
+            key[1:]: pd.Series(curve.values, curve.scales, name="distance")
             for key, curve in self._curves.items()
+            if key[0] == image
         }
-        return pd.concat(parts, names=["image", "direction", "measure", "scale"]).reset_index()
+        if not parts:
+            raise InputError(f"No ray of {image!r} was scored. {choices(image, self.study.images)}")
+        table = pd.concat(parts, names=["direction", "measure", "scale"]).reset_index()
+        return stamped(table, False, self.network)
 
     @property
     def falling(self) -> pd.DataFrame:

@@ -1,4 +1,5 @@
 import io
+import os
 import re
 import shutil
 import subprocess
@@ -59,6 +60,12 @@ def test_bad_input_gets_one_line(tmp_path, arguments, words):
     lines = jndkit(*arguments, check=False, cwd=tmp_path).stderr.lower().splitlines()
     [line] = [line for line in lines if not line.startswith("[1/")]
     assert line.startswith("error: ") and words in line
+
+
+def test_output_is_utf_8_in_an_ascii_locale(own_study):
+    answers(blur=[3]).assign(participant="Zoë").to_csv(own_study / "responses.csv", index=False)
+    plain = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert "Zoë" in jndkit("export", own_study, "--csv", env=plain, encoding="utf-8").stdout
 
 
 def test_wheel_carries_notebooks_and_data_and_runs_on_its_own(tmp_path):

@@ -32,12 +32,11 @@ from ._style import (
 def ladders(distances: Distances, image: str) -> Figure:
     """Each measure along each of an image's rays, on log axes."""
     table, measures = (
-        distances.ladders.query("image == @image and distance > 0"),
+        distances.ladders(image).query("distance > 0"),
         distances.measures,
     )
     columns = min(len(measures), 3)
-    source = f"Network: {distances.network}." if distances.network else ""
-    figure = sheet(1.65 * -(-len(measures) // columns) + 0.6, source)
+    figure = sheet(1.65 * -(-len(measures) // columns) + 0.6, table)
     names = list(table["direction"].unique())
     for axes, measure in zip(grid(figure, len(measures), columns), measures, strict=True):
         for index, name in enumerate(names):

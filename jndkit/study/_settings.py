@@ -166,10 +166,13 @@ def read_settings(file: Path) -> Settings:
             f"{file} is not valid TOML: {error}. Use straight quotes, a decimal point, and "
             "forward slashes in paths."
         ) from None
-    if values.get("format") != FORMAT:
+    if (version := values.get("format")) != FORMAT:
+        later = isinstance(version, int) and version > FORMAT
+        remedy = (
+            "A later jndkit wrote it: upgrade" if later else f"Write format = {FORMAT} at the top"
+        )
         raise InputError(
-            f"{file}: format is {values.get('format', 'missing')!r}, and this jndkit reads "
-            f"format = {FORMAT}. If a later jndkit wrote the study, upgrade."
+            f"{file}: format is {'missing' if version is None else repr(version)}. {remedy}."
         )
     try:
         return Settings(**values)

@@ -1,0 +1,47 @@
+"""Copy a default run's PNG figures and tables into a folder, and write its gallery page.
+
+python scripts/gallery.py results figures
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+RUNS = {
+    "sen2020": "Sen et al. (2020), on a simulated cohort: no evidence about people",
+    "modelfest": "ModelFest: real human thresholds",
+    "leaderboard": "The leaderboard",
+    "doppelgangers": "Doppelgangers",
+}
+BULKY = ("responses.csv", "distances.csv", "estimates.csv")  # a row a trial, or near it
+INTRODUCTION = """# Gallery
+
+The figures and tables of the default run. `make figures` writes this folder. Each run's
+`provenance.json` names its network and versions. PDFs and the per-trial tables are in `results/`
+after `make reproduce`.
+"""
+
+
+def main(results: Path, gallery: Path) -> None:
+    if missing := [run for run in RUNS if not (results / run / "provenance.json").exists()]:
+        sys.exit(f"{results} lacks {', '.join(missing)}. Run `make reproduce` first.")
+    page = [INTRODUCTION]
+    for run, title in RUNS.items():
+        source, target = results / run, gallery / run
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(source / "tables", target / "tables", ignore=shutil.ignore_patterns(*BULKY))
+        shutil.copy(source / "provenance.json", target)
+        page.append(f"## {title}\n\n[Tables]({run}/tables), [provenance]({run}/provenance.json).\n")
+        for record in sorted(source.glob(".notebooks/*.json")):
+            for item in json.loads(record.read_text())["items"]:
+                if item["kind"] == "figure":
+                    file = Path(shutil.copy(source / item["file"], target))
+                    page.append(
+                        f"**{file.stem}.** {item['text']}\n\n![{file.stem}]({run}/{file.name})\n"
+                    )
+    (gallery / "README.md").write_text("\n".join(page), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
