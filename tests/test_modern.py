@@ -10,7 +10,7 @@ import jndkit as jk
 from jndkit.measures import _modern
 
 piq = pytest.importorskip("piq", reason='needs the "measures" extra')
-VIEWING = jk.Viewing(pixels_per_degree=55, peak_luminance=120)
+VIEWING = jk.Viewing(pixels_per_degree=55, peak_luminance=120, ambient_lux=90)
 
 
 def tensors(pair, dtype=torch.float64):
@@ -21,7 +21,7 @@ def by_cvvdp(a, b):
     import pycvvdp
 
     display = (
-        pycvvdp.vvdp_display_photo_eotf(120),
+        pycvvdp.vvdp_display_photo_eotf(120, E_ambient=90),
         pycvvdp.vvdp_display_geometry((100, 100), ppd=55),
     )
     model = pycvvdp.cvvdp(display_photometry=display[0], display_geometry=display[1], quiet=True)

@@ -96,8 +96,8 @@ def _unit(gradient: torch.Tensor) -> torch.Tensor:
 
 
 def visible_fgsm(image: np.ndarray, network: Any = "auto") -> np.ndarray | None:
-    """The first FGSM attack of 8, 16, 32 or 64 levels that changes the label; None if none does."""
+    """The first FGSM attack of 16, 32 or 64 levels that changes the label; None if none does."""
     classifier = load_network(network)
     label = classifier.classify(image)[0]
-    attacks = (fgsm(image, classifier, epsilon) for epsilon in (8, 16, 32, 64))
+    attacks = (fgsm(image, classifier, epsilon) for epsilon in (16, 32, 64))
     return next((attack for attack in attacks if classifier.classify(attack)[0] != label), None)

@@ -104,7 +104,9 @@ def _cvvdp_model(viewing: Viewing) -> Any:
     import torch
 
     return pycvvdp.cvvdp(
-        display_photometry=pycvvdp.vvdp_display_photo_eotf(viewing.peak_luminance),
+        display_photometry=pycvvdp.vvdp_display_photo_eotf(
+            viewing.peak_luminance, E_ambient=viewing.ambient_lux
+        ),
         display_geometry=pycvvdp.vvdp_display_geometry((1920, 1080), ppd=viewing.pixels_per_degree),
         device=torch.device("cpu"),
         quiet=True,

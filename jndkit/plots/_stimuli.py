@@ -36,7 +36,7 @@ def error_types() -> Figure:
         axes.annotate(f"v{mark}", (reach + 0.1) * unit, ha="center", va="center", fontsize=9)
         for name, radius in (("x", float(human(a))), ("z", 1.0)):
             axes.plot(*radius * unit, "o", color="black", ms=4)
-            shift = (3, -10) if a < 1 else (4, 3)
+            shift = (3, -10) if a < 1 else (3, 5) if name == "z" else (-11, -9)
             axes.annotate(name + mark, radius * unit, shift, textcoords="offset points", fontsize=9)
     axes.plot(0, 0, "o", color="black", ms=4)
     axes.text(-0.05, -0.22, "x₀", fontsize=9)

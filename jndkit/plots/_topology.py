@@ -20,13 +20,16 @@ def spaces(
 ) -> Figure:
     """Small graphs from `{title: (space, labels or None)}`, with `notes` at the points."""
     figure = sheet(2.35, width=max(2.4 * len(panels), 4.8))
+    classes: dict[str, int] = {}  # shared, so that a label keeps its colour from panel to panel
     for axes, (title, (space, labels)) in zip(
         grid(figure, len(panels), len(panels)), panels.items(), strict=True
     ):
         angle = np.pi / 2 - 2 * np.pi * np.arange(len(space)) / len(space)
         places = np.column_stack([np.cos(angle), np.sin(angle)])
         named = pd.Series([""] * len(space) if labels is None else labels).fillna("NA")
-        codes = pd.factorize(named, sort=True)[0]
+        if named.dtype.kind in "iu":  # bare numbers would read as the points' own
+            named = "class " + named.astype(str)
+        codes = [classes.setdefault(name, len(classes)) for name in named]
         for i, j in zip(*space.adjacency.nonzero(), strict=True):
             look = {"color": RED, "lw": 2} if codes[i] != codes[j] else {"color": GREY, "lw": 0.9}
             axes.plot(*places[[i, j]].T, zorder=1, **look)  # type: ignore[arg-type]
@@ -37,8 +40,8 @@ def spaces(
         beside = (notes or {}).get(title, named)
         for point, (place, note) in enumerate(zip(places, beside, strict=True)):
             axes.annotate(str(point), place, ha="center", va="center", fontsize=7)
-            axes.annotate(str(note), 1.38 * place, ha="center", va="center", fontsize=7)
-        axes.set(title=title, aspect="equal", xlim=(-1.6, 1.6), ylim=(-1.55, 1.55))
+            axes.annotate(str(note), (1.62, 1.42) * place, ha="center", va="center", fontsize=7)
+        axes.set(title=title, aspect="equal", xlim=(-1.8, 1.8), ylim=(-1.55, 1.7))
         axes.axis("off")
     handles = [Line2D([], [], color=GREY, lw=0.9, label="Doppelgangers")]
     if any(

@@ -33,13 +33,14 @@ class _Section(BaseModel):
 
 
 class Viewing(_Section):
-    """Viewing conditions: pixels per degree of visual angle, and white in cd/m2.
+    """Viewing conditions: pixels per degree of visual angle, white in cd/m2, and the room's light.
 
     For pixels of pitch p seen from a distance D (same unit), there are D / (57.3 p) a degree.
     """
 
     pixels_per_degree: Positive = 40
     peak_luminance: Positive = 200
+    ambient_lux: Annotated[float, Strict(), Field(ge=0, allow_inf_nan=False)] = 250  # an office
 
 
 class Guard(_Section):

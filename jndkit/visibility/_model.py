@@ -19,7 +19,9 @@ _CONES = (
     (0.1002, 0.7876, 0.1122),
     (0.0178, 0.1096, 0.8726),
 )
-_GREY = 0.216  # sRGB 128 in linear light: `gain` is the sensitivity there, whatever the veil
+# What sRGB's reference display does. The encoding curve's linear toe would light up near-blacks.
+_GAMMA = 2.2
+_GREY = (128 / 255) ** _GAMMA  # `gain` is the sensitivity here, whatever the veil
 _ADAPTATION = 0.25  # degrees
 _CELL = 4  # pixels along the side of a cell of the map
 
@@ -102,8 +104,7 @@ class Visibility(nn.Module):
 
     def _cones(self, image: torch.Tensor) -> torch.Tensor:
         value = image.to(torch.promote_types(image.dtype, torch.float32)) / self.data_range
-        curve = ((value.clamp(min=0.04045) + 0.055) / 1.055) ** 2.4
-        light = torch.where(value <= 0.04045, value / 12.92, curve).expand(-1, 3, -1, -1)
+        light = (value.clamp(min=0) ** _GAMMA).expand(-1, 3, -1, -1)
         return torch.einsum("kc,nchw->nkhw", light.new_tensor(_CONES), light)
 
     def _spectra(self, contrast: torch.Tensor) -> torch.Tensor:
