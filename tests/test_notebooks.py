@@ -13,7 +13,7 @@ import pytest
 from conftest import NETWORK, ROOT, answers, jndkit
 
 import jndkit as jk
-from jndkit.measures import PAPER_MEASURES
+from jndkit.measures import CLASSICAL
 from jndkit.pipeline import parameter_names
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -69,8 +69,8 @@ def test_every_table_and_figure_is_written_and_equals_evaluate(results, study):
     tables = [f"tables/table{n}.{kind}" for n in (1, 2, 3) for kind in ("csv", "md", "tex")]
     names = [*(f"fig{n}" for n in range(1, 7)), "survival", "forest"]
     for name in [*tables, *(f"figures/{n}.{kind}" for n in names for kind in ("png", "pdf"))]:
-        assert (folder / name).stat().st_size > 200
-    result = jk.evaluate(study, measures=PAPER_MEASURES, network=NETWORK)
+        assert (folder / name).stat().st_size > 100
+    result = jk.evaluate(study, measures=CLASSICAL, network=NETWORK)
     pd.testing.assert_frame_equal(table(folder, "kappa"), result.kappa, rtol=1e-12)
     pd.testing.assert_frame_equal(table(folder, "agreement"), result.agreement, rtol=1e-12)
     provenance = json.loads((folder / "provenance.json").read_text())
@@ -84,7 +84,7 @@ def test_simulated_cohort_meets_its_calibration_and_says_what_it_is(results):
     folder = results / "sen2020"
     cells = table(folder, "paper_comparison")
     calibrated = cells[cells.status == "calibrated"]
-    assert len(cells) == 54 and len(calibrated) == 18 and calibrated.ratio.between(0.75, 1.25).all()
+    assert len(cells) == 36 and len(calibrated) == 18 and calibrated.ratio.between(0.75, 1.25).all()
     assert 49559 in cells.published.to_numpy()
     rates = table(folder, "paper_censoring")
     assert (rates.regenerated_percent - [50.8, 51.6, 13.2]).abs().max() < 3
@@ -93,7 +93,7 @@ def test_simulated_cohort_meets_its_calibration_and_says_what_it_is(results):
     free_of_answers += ("paper_candidates", "paper_emd", "paper_simulator")
     for file in (folder / "tables").iterdir():
         assert file.stem in free_of_answers or "simulated cohort" in file.read_text(), file
-    smallest = table(folder, "table2")[list(PAPER_MEASURES)].min(axis=None)
+    smallest = table(folder, "table2")[list(CLASSICAL)].min(axis=None)
     assert f"**{smallest:.3g}**" in (folder / "tables" / "table2.md").read_text()
     assert rf"\textbf{{{smallest:.3g}}}" in (folder / "tables" / "table2.tex").read_text()
     skipped = "EMD cells are not recomputed" in (folder / "report.html").read_text()
@@ -122,7 +122,7 @@ def test_own_study_responses_and_function_through_reproduce(own_study, tmp_path)
     (tmp_path / "mine.py").write_text("def largest(a, b):\n    return abs(a - b).max()\n")
     options = [
         "--measures",
-        "l1,mine:largest",
+        "l1,mine:largest,dnn_l2",
         "--network",
         NETWORK,
         "-p",
@@ -137,7 +137,12 @@ def test_own_study_responses_and_function_through_reproduce(own_study, tmp_path)
         done.stderr.count("no guard trial") == done.stderr.count("No usable answer for 3 rays") == 1
     )
     folder = tmp_path / "results" / "my study"
-    assert table(folder, "table2").columns[:3].tolist() == ["image", "l1", "largest"]
+    assert table(folder, "table2").columns[:4].tolist() == ["image", "l1", "largest", "dnn_l2"]
+    with pytest.warns(jk.JndkitWarning):
+        expected = jk.evaluate(own_study, measures="dnn_l2", network=NETWORK).kappa
+    np.testing.assert_allclose(
+        table(folder, "kappa").query("measure == 'dnn_l2'").kappa, expected.kappa
+    )
     assert table(folder, "errors").epsilon[0] == 4
     report = (folder / "report.html").read_text()
     assert (

@@ -54,6 +54,8 @@ R = TypeVar("R")
 class Figure(figure.Figure):
     """Keeps its style when saved or shown, without touching the user's own rcParams."""
 
+    _source: pd.DataFrame | None = None  # what the footer rests on, for a run's provenance
+
     def savefig(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
         with mpl.rc_context(_STYLE):
             super().savefig(*arguments, **options)
@@ -76,6 +78,7 @@ def sheet(height: float, source: pd.DataFrame | str = "", width: float = WIDTH) 
     note = textwrap.fill(source if isinstance(source, str) else marks(source), int(width * 19))
     footer = 0.06 + 0.13 * len(note.splitlines()) if note else 0
     blank = Figure((width, height + footer))
+    blank._source = None if isinstance(source, str) else source
     share = footer / (height + footer)
     blank.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
     blank.text(0.008, 0.04 / (height + footer), note, fontsize=7, color=RED, va="bottom")

@@ -19,7 +19,7 @@ from .._cache import digest
 from .._errors import JndkitWarning
 from .._files import file_name, sha256, write_atomic
 from .._version import __version__
-from ..measures._registry import PAPER_MEASURES, requested
+from ..measures._registry import CLASSICAL, PAPER_MEASURES, requested
 from ..responses._cleaning import matched
 from ..responses._sheets import to_csv
 from ..responses._table import COLUMNS, is_simulated
@@ -65,7 +65,7 @@ class Run:
         self.device = device
         self.study: Study = load_study(_parameters.text(study), self.network, device)
         self.own_measures = requested(named) if (named := _parameters.names(measures)) else {}
-        self.measures = self.own_measures or requested(PAPER_MEASURES)
+        self.measures = self.own_measures or requested(CLASSICAL if self.quick else PAPER_MEASURES)
         self.compute = {"device": device, "client": _parameters.text(scheduler)}
         self._title = folder.capitalize() if folder else self.study.title
         out = _parameters.text(out) or "results"
@@ -95,8 +95,7 @@ class Run:
         if typeset:
             self._write(f"{file}.md", printed.markdown())
             self._write(f"{file}.tex", printed.latex())
-        if "network" in table and (used := [name for name in table["network"].dropna() if name]):
-            self._inputs["network"] = used[0]
+        self._note_network(table)
         shown, kept = (
             _html.table_html(printed, min(rows, len(table)), len(table), f"{file}.csv")
             for rows in (len(table) if typeset else _SHORT_TABLE, _html.MOST_ROWS)
@@ -111,7 +110,10 @@ class Run:
 
         for page, sheet in enumerate(figure if isinstance(figure, list) else [figure], start=1):
             file = f"figures/{file_name(name)}" + (f"_{page}" if page > 1 else "")
-            png, pdf = rendered(sheet() if callable(sheet) else sheet)
+            drawn = sheet() if callable(sheet) else sheet
+            if (source := getattr(drawn, "_source", None)) is not None:
+                self._note_network(source)
+            png, pdf = rendered(drawn)
             self._write(f"{file}.png", png)
             self._write(f"{file}.pdf", pdf)
             self._items.append({"kind": "figure", "text": caption, "file": f"{file}.png"})
@@ -152,6 +154,10 @@ class Run:
         )
         text = f"Wrote {self.folder / 'report.html'}"
         _display("text/plain", text, text)
+
+    def _note_network(self, table: pd.DataFrame) -> None:
+        if "network" in table and (used := [name for name in table["network"].dropna() if name]):
+            self._inputs["network"] = used[0]
 
     def _inlined(self, item: dict[str, Any]) -> dict[str, Any] | None:
         if item["kind"] != "figure":

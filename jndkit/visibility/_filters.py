@@ -41,6 +41,7 @@ def low_frequencies(spectrum: torch.Tensor, step: int) -> torch.Tensor:
 
 
 @functools.lru_cache(maxsize=3)
+@torch.inference_mode(False)  # what is cached must serve later gradients too
 def bands(
     height: int, width: int, ppd: float, p: Parameters, dtype: torch.dtype, device: torch.device
 ) -> list[tuple[int, torch.Tensor]]:
@@ -85,6 +86,7 @@ def blur(planes: torch.Tensor, sigma: float) -> torch.Tensor:
 
 
 @functools.lru_cache(maxsize=64)
+@torch.inference_mode(False)
 def _gaussian(size: int, sigma: float, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
     places = torch.arange(size, dtype=dtype)
     weights = _flushed(torch.exp(-((places[:, None] - places) ** 2) / (2 * sigma**2)))
@@ -92,6 +94,7 @@ def _gaussian(size: int, sigma: float, dtype: torch.dtype, device: torch.device)
 
 
 @functools.lru_cache(maxsize=8)
+@torch.inference_mode(False)
 def fovea(
     height: int, width: int, cell: float, p: Parameters, device: torch.device
 ) -> torch.Tensor:

@@ -80,8 +80,7 @@ class Visibility(nn.Module):
         texture = None if flat else self._spectra((before - mean) / adapted)
 
         energy = before.new_zeros(())
-        with torch.inference_mode(False):  # cached filters must serve later gradients too
-            bands = _filters.bands(*change.shape[2:], ppd, p, before.dtype, before.device)
+        bands = _filters.bands(*change.shape[2:], ppd, p, before.dtype, before.device)
         for level, (step, filters) in reversed(list(enumerate(bands))):
             grid = min(2 * step, 8)
             response = _channels(change, step, filters)
@@ -100,7 +99,9 @@ class Visibility(nn.Module):
 
         pooled = functional.avg_pool2d((energy ** (p.exponent / 2)).sum(1, keepdim=True), 2)[:, 0]
         rows, columns = (math.ceil(side / _CELL) for side in image.shape[2:])
-        return self._near_gaze(pooled)[:, :rows, :columns]
+        # Rounding differs with memory layout, and must not part an image from itself.
+        differs = (image != reference).flatten(1).any(1).view(-1, 1, 1)
+        return self._near_gaze(pooled)[:, :rows, :columns] * differs
 
     def _cones(self, image: torch.Tensor) -> torch.Tensor:
         value = image.to(torch.promote_types(image.dtype, torch.float32)) / self.data_range
@@ -117,14 +118,12 @@ class Visibility(nn.Module):
 
     def _near_gaze(self, pooled: torch.Tensor) -> torch.Tensor:
         size, p = [2 * side for side in pooled.shape[1:]], self.settings
-        with torch.inference_mode(False):
-            weights = _filters.fovea(
-                *pooled.shape[1:], _CELL / self.pixels_per_degree, p, pooled.device
-            )
+        weights = _filters.fovea(
+            *pooled.shape[1:], _CELL / self.pixels_per_degree, p, pooled.device
+        )
         total = torch.fft.irfft2(torch.fft.rfft2(pooled.double(), size) * weights, size)
         # The root has no gradient at 0, and identical images must still give a usable one.
-        root = total.clamp(min=1e-40) ** (1 / p.exponent)
-        return torch.where(total > 0, root, 0).to(pooled.dtype)
+        return (total.clamp(min=1e-40) ** (1 / p.exponent)).to(pooled.dtype)
 
     def _check(self, reference: torch.Tensor, image: torch.Tensor) -> None:
         shapes = tuple(reference.shape), tuple(image.shape)
