@@ -10,7 +10,7 @@ from ._measure import frame_by_frame
 
 def p_norm(p: float, reference: np.ndarray, image: np.ndarray) -> float:
     """(sum |x - x0|^p)^(1/p). p = 0 counts the changed values, and p = inf takes the largest."""
-    return _norm(p, np.abs(image - reference).ravel(), 1)
+    return float(_norms(p, np.abs(image - reference).reshape(1, -1), 1)[0])
 
 
 def p_norm_ladder(p: float, ray: Ray, scales: np.ndarray) -> np.ndarray:
@@ -19,18 +19,20 @@ def p_norm_ladder(p: float, ray: Ray, scales: np.ndarray) -> np.ndarray:
         return frame_by_frame(partial(p_norm, p))(ray, scales)
     origin, direction, counts = ray._tally
     start = origin.astype(float)
-    return np.array(
-        [_norm(p, np.abs(ray._mix(start, direction, a) - start), counts) for a in scales]
+    step = max(32_768 // len(start), 1)  # blocks of scales that stay in the processor's cache
+    blocks = (scales[i : i + step, None] for i in range(0, len(scales), step))
+    return np.concatenate(
+        [_norms(p, np.abs(ray._mix(start, direction, a) - start), counts) for a in blocks]
     )
 
 
-def _norm(p: float, sizes: np.ndarray, counts: np.ndarray | int) -> float:
-    largest = sizes.max()
-    if p == np.inf or largest == 0:
-        return float(largest)
+def _norms(p: float, sizes: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
+    """The norm of each row, in which each size stands `counts` times."""
+    if p == np.inf:
+        return sizes.max(axis=1)
     if p == 0:
-        return float(np.sum(counts * (sizes > 0)))
+        return (counts * (sizes > 0)).sum(axis=1, dtype=float)
     # Low powers of whole numbers are exact as they are; high ones would overflow.
-    unit = 1.0 if p <= 4 else largest
+    unit = np.ones(len(sizes)) if p <= 4 else sizes.max(axis=1, initial=1e-300)
     with np.errstate(over="ignore"):
-        return float(unit * np.sum(counts * (sizes / unit) ** p) ** (1 / p))
+        return unit * (counts * (sizes / unit[:, None]) ** p).sum(axis=1) ** (1 / p)

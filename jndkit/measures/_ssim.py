@@ -1,6 +1,7 @@
 """1 - SSIM with the paper's 7 x 7 uniform window (Wang et al., 2004)."""
 
 import numpy as np
+import pandas as pd
 
 from ..stimuli._rays import FrameRay, Ray
 from ._measure import frame_by_frame, require_size
@@ -55,11 +56,24 @@ def _is_linear(ray: Ray, x: np.ndarray, v: np.ndarray, scales: np.ndarray) -> bo
 
 
 def _window_sums(a: np.ndarray) -> np.ndarray:
-    """Sums over each whole 7 x 7 window, as 4 + 2 + 1 values along either axis."""
-    for _ in range(2):
-        two = a[:-1] + a[1:]
-        a = (two[:-5] + two[2:-3] + two[4:-1] + a[6:]).T
-    return a
+    """Sums over 7 x 7 windows, by the flat index of their corner. Some wrap around a row's end.
+
+    Flat slices add about twice as fast as two-dimensional ones.
+    """
+    sums = a.ravel()
+    for step in (a.shape[1], 1):
+        two = sums[:-step] + sums[step:]
+        seven = two[: -5 * step] + sums[6 * step :]
+        seven += two[2 * step : -3 * step]
+        seven += two[4 * step : -step]
+        sums = seven
+    return sums
+
+
+def _whole(x: np.ndarray) -> np.ndarray:
+    """Which of those windows do not wrap."""
+    width = x.shape[1]
+    return np.arange(x.size - (_SIDE - 1) * (width + 1)) % width <= width - _SIDE
 
 
 def _moments(x: np.ndarray, sum_x: np.ndarray, e: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -78,12 +92,15 @@ def _resting(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _filtered(ray: Ray, x: np.ndarray, v: np.ndarray, scales: np.ndarray) -> np.ndarray:
     sum_x, a0, b0 = _resting(x)
-    start = x.astype(float)
-    totals, previous, total = [], np.zeros_like(x), 0.0
+    a0, b0 = np.where(_whole(x), [a0, b0], np.inf)
+    # The rule is applied to each distinct pair of values once.
+    where, pairs = pd.factorize((x + 1j * v).ravel())
+    start, direction, level = pairs.real.copy(), pairs.imag.copy(), pairs.real.astype(x.dtype)
+    totals, previous, total = [], np.zeros_like(level), 0.0
     for scale in scales:
-        e = ray._mix(start, v, scale) - x
+        e = ray._mix(start, direction, scale) - level
         if not np.array_equal(e, previous):
-            a2, a1, b2, b1 = _moments(x, sum_x, e)
+            a2, a1, b2, b1 = _moments(x, sum_x, e.take(where).reshape(x.shape))
             a, b = a2 / (a0 + (a1 + a2)), b2 / (b0 + (b1 + b2))
             previous, total = e, a.sum() + (b * (1 - a)).sum()
         totals.append(total)
@@ -93,7 +110,7 @@ def _filtered(ray: Ray, x: np.ndarray, v: np.ndarray, scales: np.ndarray) -> np.
 def _polynomial(ray: Ray, x: np.ndarray, v: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """Where e = scale * v exactly, A + B - AB is a ratio of two quartics in the scale."""
     sum_x, *resting = _resting(x)
-    touched = _window_sums(np.abs(v)) > 0
+    touched = (_window_sums(np.abs(v)) > 0) & _whole(x)
     a0, b0, a2, a1, b2, b1 = (m[touched] for m in (*resting, *_moments(x, sum_x, v)))
     above = np.stack([a2 * b0 + a0 * b2, a2 * b1 + a1 * b2, a2 * b2])
     below = np.stack([a0 * b0, a0 * b1 + a1 * b0, above[0] + a1 * b1, above[1], above[2]])

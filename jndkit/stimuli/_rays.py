@@ -86,7 +86,7 @@ class Ray:
     def _render(self, scale: float) -> np.ndarray:
         return self._mix(self.origin, self.direction, scale)
 
-    def _mix(self, origin: np.ndarray, direction: np.ndarray, scale: float) -> np.ndarray:
+    def _mix(self, origin: np.ndarray, direction: np.ndarray, scale: Any) -> np.ndarray:
         """The ray's rule, value by value, so that fast paths can apply it to any subset."""
         return project(origin + scale * direction, self.quantize)
 
@@ -112,7 +112,7 @@ class Ray:
 class ContrastRay(Ray):
     """Luminance `L0 (1 + scale * direction)` in linear light, encoded to sRGB as floats."""
 
-    def _mix(self, origin: np.ndarray, direction: np.ndarray, scale: float) -> np.ndarray:
+    def _mix(self, origin: np.ndarray, direction: np.ndarray, scale: Any) -> np.ndarray:
         change = scale * direction
         return np.where(change == 0, origin, from_linear(to_linear(origin) * (1 + change)))
 
