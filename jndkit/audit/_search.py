@@ -87,6 +87,8 @@ def _descend(
         settling = 1 - 0.8 * step / steps if best is not picture else 1
         optimiser.param_groups[0]["lr"] = _STEP * settling
         optimiser.step()
+        if fooled:  # Adam never retreats where a change is all but free, so all of it is drawn in
+            change.data *= 0.9
         change.data = (origin + change.data).clamp(0, 255) - origin
     return best
 
