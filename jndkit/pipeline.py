@@ -50,7 +50,9 @@ class _OwnKernel(AsyncKernelManager):
     @property
     def kernel_spec(self) -> KernelSpec:
         command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(argv=[*command, "--HistoryManager.enabled=False"], language="python")
+        # On a busy machine the kernel logs the interrupt of its own shutdown as an error.
+        options = ["--HistoryManager.enabled=False", "--log-level=CRITICAL"]
+        return KernelSpec(argv=[*command, *options], language="python")
 
 
 def reproduce(

@@ -19,7 +19,7 @@ INTRODUCTION = """# Gallery
 
 The figures and tables of the default run. `make figures` writes this folder. Each run's
 `provenance.json` names its network and versions. PDFs and the per-trial tables are in `results/`
-after `make reproduce`.
+after `make reproduce`. The photographs and patterns keep [their own terms](../data/README.md).
 """
 
 
