@@ -11,8 +11,9 @@ reproduce: install  ## every table and figure, into results/
 quick: install  ## the same with a small network and no slow measures
 	$(BIN)/jndkit reproduce --quick $(ARGS)
 
+# Two processes of one thread each: torch's threads slow down badly when they compete for cores.
 test: install
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

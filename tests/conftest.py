@@ -140,3 +140,8 @@ def serve():
     for server in started:
         if server.process.poll() is None:
             server.kill()
+
+
+def pytest_collection_modifyitems(items):
+    """The notebooks take as long as all the rest, so one process starts on them at once."""
+    items.sort(key=lambda item: item.path.name != "test_notebooks.py")

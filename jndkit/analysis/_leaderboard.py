@@ -19,6 +19,7 @@ from ..images import read_image
 from ..measures import _modern
 from ..measures._measure import Measure
 from ..measures._registry import (
+    CLASSICAL,
     PAPER_MEASURES,
     Request,
     Requests,
@@ -37,8 +38,8 @@ from ._agreement import agreement, human_decibels, search
 from ._kappa import kappa
 from ._thresholds import RESAMPLES, cells_by_image, resampled
 
-QUICK_ENTRANTS = (*PAPER_MEASURES, "standard_a", "visibility")
-ENTRANTS = (*QUICK_ENTRANTS, *_modern.MODERN)
+QUICK_ENTRANTS = (*CLASSICAL, "standard_a", "visibility")
+ENTRANTS = (*PAPER_MEASURES, "standard_a", "visibility", *_modern.MODERN)
 
 _FITTED = "visibility (fitted)"
 _IN_SAMPLE = ("standard_a", _FITTED)
