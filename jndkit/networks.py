@@ -8,16 +8,16 @@ import functools
 import itertools
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import fx, nn
 from torch.nn import functional
 
-from . import _weights
+from . import _patches, _weights
 from ._cache import code_version, digest
 from ._errors import InputError, first_line, warn
 from ._pixels import as_image, as_rgb
@@ -93,7 +93,8 @@ class Network:
         # A user's own forward code is invisible to a hash of weights, so it is never cached.
         self._stock = named and (":" not in name or name.endswith(_weights.SUFFIXES))
         identity = repr(module) if self._stock else np.random.default_rng().bytes(16)
-        self._key = digest(code_version(__file__), identity, self._mean, self._std, *state)
+        version = code_version(__file__, _patches.__file__), torch.__version__
+        self._key = digest(version, identity, self._mean, self._std, *state)
         self._loaded: nn.Module | None = _prepared(module).to(self._device)
 
     def classify(self, image: np.ndarray) -> tuple[int, float]:
@@ -143,34 +144,58 @@ class Network:
         stacked = np.stack([as_rgb(image) for image in images]).astype(np.float32)
         return torch.from_numpy(stacked).to(self._device).permute(0, 3, 1, 2)
 
-    def _forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Pooled features and logits of N x 3 x H x W values in 0-255."""
+    def _input(self, pixels: torch.Tensor) -> torch.Tensor:
         mean, std = (pixels.new_tensor(v).view(1, 3, 1, 1) for v in (self._mean, self._std))
         batch = (pixels / 255 - mean) / std
         size = self._size or tuple(max(side, self._smallest) for side in batch.shape[2:])
         if size != tuple(batch.shape[2:]):
             batch = functional.interpolate(batch, size, mode="bilinear", antialias=True)
-        _seen.features = None
+        return batch
+
+    def _run(self, layers: Callable[[torch.Tensor], Any], batch: torch.Tensor) -> Any:
         try:
             with _full_precision():
-                output = self._module(batch)
+                return layers(batch)
         except RuntimeError as error:
             raise InputError(
-                f"{self.name} failed on a {size[1]} x {size[0]} picture ({first_line(error)}). "
-                "Expected a network that takes N x 3 x H x W values."
+                f"{self.name} failed on a {batch.shape[3]} x {batch.shape[2]} picture "
+                f"({first_line(error)}). Expected a network that takes N x 3 x H x W values."
             ) from error
+
+    def _forward(
+        self, pixels: torch.Tensor, layers: Callable[[torch.Tensor], Any] | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Pooled features and logits of N x 3 x H x W values in 0-255."""
+        _seen.features = None
+        output = self._run(layers or self._module, self._input(pixels))
         logits = getattr(output, "logits", output)
         features = logits if _seen.features is None else _seen.features
         _seen.features = None
         return features.flatten(1), logits.flatten(1)
 
-    def _outputs(self, images: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    @torch.inference_mode()
+    def _near(self, original: np.ndarray, support: np.ndarray) -> Callable[..., Any] | None:
+        """Cheaper layers for images that equal `original` off `support`, where there are any."""
+        places = np.nonzero(support)[:2]
+        if not (
+            self._stock and isinstance(module := self._module, fx.GraphModule) and support.any()
+        ):
+            return None
+        box = tuple(slice(int(axis.min()), int(axis.max()) + 1) for axis in places)
+        batch = self._input(self._tensor([original]))
+        if batch.shape[2:] != support.shape[:2] or support[box].size > support.size / 2:
+            return None
+        return self._run(functools.partial(_patches.patched, module, box=box), batch)
+
+    def _outputs(
+        self, images: Iterable[np.ndarray], layers: Callable[[torch.Tensor], Any] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Features and logits in float64, a row an image. Only one batch is in memory at a time."""
         features, logits = [], []
         remaining = iter(images)
         while batch := list(itertools.islice(remaining, _BATCH)):
             with torch.inference_mode():
-                pooled, scores = self._forward(self._tensor((batch * _BATCH)[:_BATCH]))
+                pooled, scores = self._forward(self._tensor((batch * _BATCH)[:_BATCH]), layers)
             features.append(pooled[: len(batch)].cpu().numpy().astype(float))
             logits.append(scores[: len(batch)].cpu().numpy().astype(float))
         return np.concatenate(features), np.concatenate(logits)

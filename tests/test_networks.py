@@ -4,11 +4,13 @@ import timm
 import torch
 import torchvision
 from conftest import NETWORK
+from torch.utils.flop_counter import FlopCounterMode
 
 import jndkit as jk
 from jndkit import _weights, networks
 from jndkit.networks import load_network
 from jndkit.scoring import label_ladder
+from jndkit.stimuli._rays import FrameRay
 
 NORMS = {"dnn_l1": 1, "dnn_l2": 2, "dnn_linf": np.inf}
 
@@ -20,8 +22,15 @@ def normalised(image):
 
 def test_ladder_equals_one_eager_pass_a_scale(cat, network, rng, no_cache):
     model = timm.create_model(NETWORK[5:], pretrained=True).eval().double()
-    for size in (0.3, 4):  # one ray that rounds, one that clips
-        ray, scales = jk.Ray(cat[::3, ::3], rng.normal(0, size, (100, 100, 3))), [2, 3, 40, 128]
+    picture, scales = cat[::3, ::3], [2, 3, 40, 128]
+    noise, box = rng.normal(size=picture.shape), np.zeros(picture.shape)
+    box[5:25, 60:] = 1
+    # Frames whose change moves, so that the last one does not show where the others differ.
+    frames = np.stack([picture] * 129)
+    frames[1:40, :20, :20], frames[40:, 30:50, :20] = 0, 255
+    # One ray that rounds, one that clips, and two that leave most of the picture alone.
+    rays = [jk.Ray(picture, v) for v in (0.3 * noise, 4 * noise, 4 * noise * box)]
+    for ray in [*rays, FrameRay(frames)]:
         with torch.no_grad():
             pooled = [
                 model.forward_features(normalised(ray.at(a))).mean((2, 3)) for a in [0, *scales]
@@ -41,6 +50,15 @@ def test_values_do_not_depend_on_the_batch(network, no_cache):
     alone = [jk.distance(ray.origin, ray.at(a), "dnn_l2", network=network) for a in range(5)]
     assert batched[0] == 0 < batched[1]
     np.testing.assert_allclose(batched, alone, rtol=1e-4)
+
+
+def test_a_local_ray_takes_less_work(network, no_cache):
+    study, work = jk.load_study("sen2020"), {}
+    for direction in ("S_Red_Box", "X_RGB_Box"):
+        with FlopCounterMode(display=False) as counter:
+            jk.ladder(study.ray("cat", direction), "dnn_l2", range(10), network=network)
+        work[direction] = counter.get_total_flops()
+    assert work["S_Red_Box"] < 0.5 * work["X_RGB_Box"]
 
 
 def test_inception_from_a_file_transforms_its_input(cat, tmp_path):

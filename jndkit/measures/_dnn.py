@@ -31,14 +31,14 @@ def network_sweep(network: Network) -> Sweep:
 
 
 def _distance(network: Network, p: float, reference: np.ndarray, image: np.ndarray) -> float:
-    features = network._outputs([reference, image])[0]
+    features = network._outputs([reference, image], network._near(reference, image != reference))[0]
     return float(np.linalg.norm(features[1] - features[0], p))
 
 
 def _ladder(network: Network, ray: Ray, scales: np.ndarray) -> np.ndarray:
     which: list[int] = []
     frames = itertools.chain([ray.origin], distinct_frames(ray, scales, which))
-    features, logits = network._outputs(frames)
+    features, logits = network._outputs(frames, network._near(ray.origin, ray._support))
     norms = [np.linalg.norm(features - features[0], p, axis=1) for p in NORMS.values()]
     probability = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
     return np.column_stack([*norms, logits.argmax(axis=1), probability])[which]

@@ -90,10 +90,15 @@ class Ray:
         """The ray's rule, value by value, so that fast paths can apply it to any subset."""
         return project(origin + scale * direction, self.quantize)
 
+    @property
+    def _support(self) -> np.ndarray:
+        """Which values may change anywhere along the ray."""
+        return self.direction != 0
+
     @cached_property
     def _tally(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distinct (origin, direction) values on the support, and how often each occurs."""
-        support = self.direction != 0
+        support = self._support
         row, origins = pd.factorize(self.origin[support])
         column, directions = pd.factorize(self.direction[support])
         which, pairs = pd.factorize(row * len(directions) + column)
@@ -149,6 +154,10 @@ class FrameRay(Ray):
                 f"number from 0 to {self.limit}."
             )
         return self.frames[self.steps[int(scale)]].copy()
+
+    @property
+    def _support(self) -> np.ndarray:
+        return np.asarray(self.frames.min(axis=0) != self.frames.max(axis=0))
 
     def _content(self) -> tuple[Any, ...]:
         return self.frames, self.steps
