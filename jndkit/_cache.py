@@ -12,6 +12,7 @@ import numpy as np
 import platformdirs
 
 from ._files import write_atomic
+from ._version import __version__
 
 
 def digest(*parts: object) -> str:
@@ -28,8 +29,8 @@ def digest(*parts: object) -> str:
 
 @functools.cache
 def code_version(*files: str) -> str:
-    """A hash of source files, so that editing a measure retires its entries."""
-    return digest(*(Path(file).read_bytes() for file in files))
+    """A hash of source files, so that an edit or an upgrade retires a measure's entries."""
+    return digest(__version__, *(Path(file).read_bytes() for file in files))
 
 
 def folder() -> Path | None:

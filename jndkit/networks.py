@@ -88,13 +88,16 @@ class Network:
         self._named, self._device_name = named, device
         self._mean, self._std = weights.mean, weights.std
         self._size, self._smallest = weights.size, weights.smallest
-        module = copy.deepcopy(weights.module).float().cpu().eval().requires_grad_(False)
-        state = [value.numpy() for value in module.state_dict().values() if torch.is_tensor(value)]
         # A user's own forward code is invisible to a hash of weights, so it is never cached.
         self._stock = named and (":" not in name or name.endswith(_weights.SUFFIXES))
+        module = weights.module if self._stock else copy.deepcopy(weights.module)
+        module = module.float().cpu().eval().requires_grad_(False)
+        state = [value.numpy() for value in module.state_dict().values() if torch.is_tensor(value)]
         identity = repr(module) if self._stock else np.random.default_rng().bytes(16)
-        version = code_version(__file__, _patches.__file__), torch.__version__
+        # Without its build's tag, so that a CPU client may use CUDA workers.
+        version = code_version(__file__, _patches.__file__), torch.__version__.partition("+")[0]
         self._key = digest(version, identity, self._mean, self._std, *state)
+        del state  # it would keep every layer's weights alive beside their folded copies
         self._loaded: nn.Module | None = _prepared(module).to(self._device)
 
     def classify(self, image: np.ndarray) -> tuple[int, float]:
@@ -123,8 +126,8 @@ class Network:
         local = load_network(self.name, self._device_name)
         if self._stock and local._key != self._key:
             raise InputError(
-                f"A worker has other weights for {self.name}, or another jndkit. Install the same "
-                "versions on every machine."
+                f"A worker has other weights for {self.name}, or another jndkit or torch. Install "
+                "the same versions on every machine."
             )
         return local._module
 
