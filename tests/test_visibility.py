@@ -135,3 +135,9 @@ def test_blind_spot_scores_under_one_yet_beats_plain_noise(cat, rng):
         < 1
         < seen(picture, rng.permutation(change.ravel()).reshape(change.shape))
     )
+
+
+def test_a_fit_of_another_format_is_refused_as_it_is_spelt(tmp_path):
+    (tmp_path / "fit.json").write_text('{"format": "1"}')
+    with pytest.raises(jk.InputError, match="format '1', and this jndkit reads 1"):
+        Fit.load(tmp_path / "fit.json")

@@ -36,7 +36,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     if not intact:
         raise InputError(f"{file} is damaged. Restore the stimuli folder from a copy.")
     if version != FORMAT:
-        raise InputError(f"{file} has format {version}, and this jndkit reads {FORMAT}. Upgrade.")
+        raise InputError(f"{file} has format {version!r}, and this jndkit reads {FORMAT}. Upgrade.")
     return manifest
 
 

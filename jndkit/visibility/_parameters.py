@@ -61,7 +61,9 @@ class Fit:
         try:
             saved = json.loads(text)
             if saved["format"] != FORMAT:
-                raise ValueError(f"it has format {saved['format']}, and this jndkit reads {FORMAT}")
+                raise ValueError(
+                    f"it has format {saved['format']!r}, and this jndkit reads {FORMAT}"
+                )
             folds: dict[str, Any] = {
                 key: [(names, Parameters(**values)) for names, values in saved[key]]
                 for key in ("threshold_folds", "pair_folds")
