@@ -8,6 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import jndkit as jk
 from jndkit import _weights, networks
+from jndkit.analysis import leaderboard
 from jndkit.networks import load_network
 from jndkit.scoring import label_ladder
 from jndkit.stimuli._rays import FrameRay
@@ -138,3 +139,20 @@ def test_tf32_is_off_while_a_network_runs(cat):
 def test_unknown_networks(name, words):
     with pytest.raises(jk.InputError, match=words):
         load_network(name)
+
+
+def test_a_network_on_modelfest_is_ranked_and_its_doppelgangers_are_real(network):
+    board = leaderboard(entrants="l2,dnn_l2", network=network).table.set_index("measure")
+    assert board.loc["dnn_l2", "network"] == NETWORK and board["rank"].tolist() == [1, 2]
+
+    study = jk.load_study("modelfest")
+    found = jk.topology.doppelgangers(study, network=network).found
+    assert len(found) and "responses" not in found
+    for row in found.drop_duplicates("direction").head(3).itertuples():
+        ray = study.ray(row.image, row.direction)
+        assert (
+            network.classify(ray.origin)[0] != network.classify(ray.at(row.scale))[0] == row.label
+        )
+        thresholds = study.responses.query("direction == @row.direction").scale
+        assert (thresholds > row.scale).mean() == pytest.approx(row.share_missing)
+        assert row.share_missing >= 0.5

@@ -33,7 +33,7 @@ def hostile(tmp_path_factory):
 def results(tmp_path_factory, hostile):
     folder = tmp_path_factory.mktemp("a folder {with} spaces")
     done = jndkit("reproduce", "--quick", cwd=folder, env=hostile)
-    assert "[13/13] doppelgangers" in done.stderr
+    assert "[13/13] doppelgangers" in done.stderr and "No usable answer" not in done.stderr
     return folder / "results"
 
 
@@ -69,7 +69,11 @@ def test_every_table_and_figure_is_written_and_equals_evaluate(results, study):
     tables = [f"tables/table{n}.{kind}" for n in (1, 2, 3) for kind in ("csv", "md", "tex")]
     names = [*(f"fig{n}" for n in range(1, 7)), "survival", "forest"]
     for name in [*tables, *(f"figures/{n}.{kind}" for n in names for kind in ("png", "pdf"))]:
-        assert (folder / name).stat().st_size > 100
+        content = (folder / name).read_bytes()
+        if name.startswith("figures"):
+            assert content[1:4] in (b"PNG", b"PDF") and len(content) > 5000
+        else:
+            assert len(content.splitlines()) > 1 and re.search(rb"\d\d", content)
     result = jk.evaluate(study, measures=CLASSICAL, network=NETWORK)
     pd.testing.assert_frame_equal(table(folder, "kappa"), result.kappa, rtol=1e-12)
     pd.testing.assert_frame_equal(table(folder, "agreement"), result.agreement, rtol=1e-12)

@@ -21,6 +21,14 @@ def test_the_one_misprint_is_found():
     ]
 
 
+def test_every_published_cell_meets_its_own_regenerated_one():
+    cells = paper.published().rename_axis(columns="measure").stack().rename("kappa").reset_index()
+    cells["estimator"] = cells.table.map({2: "uncensored_median", 3: "first_quartile"})
+    both = paper.compare(cells.assign(kappa=2 * cells.kappa, bound="point")[::-1])
+    assert len(both) == 54 and (both.ratio == 2).sum() == 53  # the misprint is corrected
+    assert set(both[both.measure.str.startswith("dnn")].status) == {"magnitude only"}
+
+
 def test_candidates_hold_the_implied_medians():
     rows = paper.candidate_medians().groupby(["table", "image"], sort=False)
     for (_, pairs), implied in zip(rows, IMPLIED, strict=True):
