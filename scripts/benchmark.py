@@ -1,6 +1,6 @@
 """Measure jndkit's speed and memory, each beside its plain alternative, and print the table.
 
-python scripts/benchmark.py                  # everything; about 45 minutes on two cores
+python scripts/benchmark.py                  # everything; about 50 minutes on two cores
 python scripts/benchmark.py classical dnn    # some parts
 """
 
@@ -153,19 +153,22 @@ def growth() -> Rows:
         jk.load_study("sen2020")._folder / "cat.png",
         ["S_Red_Box", "M_RGB_Dot", "X_RGB_Box"],
     )
-    found = {}
-    for pictures, people in [(3, 42), (3, 420), (30, 42)]:
-        with tempfile.TemporaryDirectory() as scratch, cache("off"):
-            folder = new_study(Path(scratch) / "s", [picture] * pictures, directions=directions)
-            rows = [(f"p{i}", *ray) for i in range(people) for ray in jk.load_study(folder).rays]
+    with tempfile.TemporaryDirectory() as scratch, cache("off"):
+        folders = []
+        for pictures, people in [(3, 42), (3, 420), (30, 42)]:
+            folder = Path(scratch) / f"{pictures}x{people}"
+            rays = jk.load_study(
+                new_study(folder, [picture] * pictures, directions=directions)
+            ).rays
+            rows = [(f"p{i}", *ray) for i in range(people) for ray in rays]
             table = pd.DataFrame(rows, columns=["participant", "image", "direction"])
-            table["scale"] = np.ceil(np.random.default_rng(0).lognormal(3.5, 0.8, len(rows))).clip(
-                1, 129
-            )
-            table.to_csv(folder / "responses.csv", index=False)
-            _, memory, took = watched("-W", "ignore", "-c", code, str(folder))
-        found[pictures, people] = float(took), memory
-    (base, small), (crowd, _), (album, large) = found.values()
+            scales = np.ceil(np.random.default_rng(0).lognormal(3.5, 0.8, len(rows)))
+            table.assign(scale=scales.clip(1, 129)).to_csv(folder / "responses.csv", index=False)
+            folders.append(str(folder))
+        # The smallest takes a second, so one run is mostly noise. Seven are taken in turn.
+        runs = [[watched("-W", "ignore", "-c", code, f) for f in folders] for _ in range(7)]
+    figures = [[(float(took), memory) for _, memory, took in turn] for turn in runs]
+    (base, small), (crowd, _), (album, large) = np.median(figures, axis=0)
     yield (
         "evaluate: 42, then 420 participants",
         f"{base:.1f} s",
