@@ -179,14 +179,14 @@ class Network:
     @torch.inference_mode()
     def _near(self, original: np.ndarray, support: np.ndarray) -> Callable[..., Any] | None:
         """Cheaper layers for images that equal `original` off `support`, where there are any."""
-        places = np.nonzero(support)[:2]
-        if not (
-            self._stock and isinstance(module := self._module, fx.GraphModule) and support.any()
-        ):
+        module = self._module
+        if not (self._stock and isinstance(module, fx.GraphModule) and support.any()):
             return None
-        box = tuple(slice(int(axis.min()), int(axis.max()) + 1) for axis in places)
+        box = tuple(slice(int(axis.min()), int(axis.max()) + 1) for axis in support.nonzero()[:2])
+        if support[box].size > support.size / 2:
+            return None
         batch = self._input(self._tensor([original]))
-        if batch.shape[2:] != support.shape[:2] or support[box].size > support.size / 2:
+        if batch.shape[2:] != support.shape[:2]:  # resizing moves the box
             return None
         return self._run(functools.partial(_patches.patched, module, box=box), batch)
 
