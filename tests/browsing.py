@@ -131,6 +131,8 @@ class Hosted:
         self._server = uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none"))
         self._thread = threading.Thread(target=self._server.run, args=([listener],))
         self._thread.start()
+        while self._thread.is_alive() and not self._server.started:
+            time.sleep(0.01)  # if it is stopped sooner, an older uvicorn keeps the port
 
     def stop(self):
         self._server.should_exit = True

@@ -49,7 +49,7 @@ def cat():
 
 @pytest.fixture(scope="session")
 def small_photos(tmp_path_factory):
-    """The three photographs at 100 x 100, where an attack takes a ninth of the time."""
+    """The three photographs at 100 x 100, where an attack is quick."""
     folder, names = tmp_path_factory.mktemp("photos"), ["panda.png", "macaw.png", "cat.png"]
     for name in names:
         Image.fromarray(jk.read_image(PHOTOS / name)).reduce(3).save(folder / name)

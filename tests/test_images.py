@@ -14,11 +14,13 @@ DEEP = np.array([[0, 200, 256, 32768, 65535]], np.uint16)
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.tiff_encode])
-def test_sixteen_bits_are_rounded(tmp_path, encode, channels):
+@pytest.mark.parametrize("kind", ["png", "tiff"])
+def test_sixteen_bits_are_rounded(tmp_path, kind, channels):
     values = DEEP if channels == 1 else np.dstack([DEEP] * 3)
-    options = {"photometric": "rgb"} if encode is imagecodecs.tiff_encode and channels == 3 else {}
-    (tmp_path / "deep").write_bytes(encode(values, **options))
+    if kind == "png":
+        (tmp_path / "deep").write_bytes(imagecodecs.png_encode(values))
+    else:
+        tifffile.imwrite(tmp_path / "deep", values, photometric="rgb" if channels == 3 else None)
     assert jk.read_image(tmp_path / "deep").tolist() == [[[v] * 3 for v in (0, 1, 1, 128, 255)]]
 
 
@@ -112,7 +114,10 @@ def test_avif_is_read_upright(tmp_path, cat):
 
 def test_other_depths_are_scaled_or_refused(tmp_path):
     file = tmp_path / "a.tif"
-    tifffile.imwrite(file, np.uint16([[0, 2048, 4095, 4095]]), bitspersample=12)
+    tifffile.imwrite(file, np.frombuffer(bytes.fromhex("000800ffffff"), np.uint8)[None])
+    with tifffile.TiffFile(file, mode="r+b") as tiff:  # those six bytes as four values of 12 bits
+        tiff.pages[0].tags["ImageWidth"].overwrite(4)
+        tiff.pages[0].tags["BitsPerSample"].overwrite(12)
     assert jk.read_image(file)[0, :, 0].tolist() == [0, 128, 255, 255]
     tifffile.imwrite(file, np.uint16([[0, 65535]]), photometric="miniswhite")
     assert jk.read_image(file)[0, :, 0].tolist() == [255, 0]

@@ -75,11 +75,12 @@ else:
     assert "01_a/report.html" in index and "02_b/report.html" in index
 
 
-def test_an_error_in_one_job_ends_the_others(stand_ins, tmp_path):
+def test_an_error_in_one_job_ends_the_others(stand_ins, tmp_path, caplog):
     bad = "import jndkit; raise jndkit.InputError('No such thing.')"
     with pytest.raises(jk.InputError, match="No such thing"):
         stand_ins({"01_a": "import time; time.sleep(200)", "02_b": bad}, jobs=2)
     assert not (tmp_path / "out" / "01_a" / "report.html").exists()
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
     with pytest.raises(jk.InputError, match="jobs is 0"):
         pipeline.reproduce("modelfest", jobs=0)
 

@@ -1,5 +1,6 @@
 """A kernel for each notebook: this interpreter, whatever kernels the user has registered."""
 
+import logging
 import re
 import sys
 import tempfile
@@ -18,6 +19,8 @@ from ._plan import Step
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # Collecting torch's objects would hold up each kernel's exit for a second.
 _EXIT_AT_ONCE = "import atexit, gc; atexit.register(gc.freeze); del atexit, gc"
+# A kernel that `stop` ends is no news, and any other death is raised as an error too.
+logging.getLogger("papermill").addFilter(lambda record: "Kernel died" not in record.getMessage())
 
 
 class Kernels:
@@ -25,6 +28,7 @@ class Kernels:
 
     def __init__(self, threads: int | None) -> None:
         self._variables = dict.fromkeys(_THREADS, str(threads)) if threads else {}
+        self._variables["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or ipykernel 6 prints a warning
         self._managers: weakref.WeakSet[Any] = weakref.WeakSet()
         self._stopped = False
 
