@@ -1,6 +1,8 @@
 """The pipeline around the notebooks: what runs again, side by side, and what stops it."""
 
+import threading
 import time
+from unittest.mock import MagicMock
 
 import nbformat
 import pytest
@@ -73,6 +75,29 @@ else:
     assert stand_ins({"01_a": meet, "02_b": meet}, jobs=2) == ["01_a", "02_b"]
     index = (tmp_path / "out" / "index.html").read_text()
     assert "01_a/report.html" in index and "02_b/report.html" in index
+
+
+def test_a_free_job_goes_to_the_folder_with_most_left_to_do(tmp_path, monkeypatch):
+    def chain(name, *weights):
+        return [_plan.Step(f"{name}{n}", tmp_path / name, {}, w) for n, w in enumerate(weights)]
+
+    order, others_done = [], threading.Event()
+
+    def execute(_, step, file):
+        if step.notebook == "long0":  # holds one of the two jobs throughout
+            assert others_done.wait(60)
+            return
+        order.append(step.notebook)
+        if len(order) == 5:
+            others_done.set()
+
+    chains = [chain("a", 1, 9, 1), chain("b", 6, 2), chain("long", 99)]
+    monkeypatch.setattr(pipeline, "plan", lambda *_: chains)
+    monkeypatch.setattr(pipeline.Kernels, "execute", execute)
+    monkeypatch.setattr(pipeline.Unchanged, "note", lambda *_: None)
+    monkeypatch.setattr(pipeline, "records", lambda _: MagicMock())
+    pipeline.reproduce("modelfest", tmp_path, jobs=2)
+    assert order == ["a0", "a1", "b0", "b1", "a2"]
 
 
 def test_an_error_in_one_job_ends_the_others(stand_ins, tmp_path, caplog):

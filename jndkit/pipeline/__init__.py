@@ -1,6 +1,6 @@
 """Running the notebooks with papermill, in jndkit's own environment."""
 
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -45,25 +45,28 @@ def reproduce(
 
     with Progress(steps) as progress, ThreadPoolExecutor(jobs) as pool:
 
-        def run(chain: list[Step]) -> None:
-            for step in chain:
-                if unchanged.holds(step):
-                    progress.skip(step)
-                    continue
-                with progress.running(step) as file:
-                    kernels.execute(step, file)
-                unchanged.note(step)
+        def run(step: Step) -> None:
+            if unchanged.holds(step):
+                progress.skip(step)
+                return
+            with progress.running(step) as file:
+                kernels.execute(step, file)
+            unchanged.note(step)
 
-        # The longest first, so that no processor is left idle at the end.
-        order = sorted(chains, key=lambda chain: -sum(step.weight for step in chain))
-        waiting = {pool.submit(run, chain) for chain in (order if jobs > 1 else chains)}
+        ready, running = list(chains), dict[Future[None], list[Step]]()
         try:
-            while waiting:
-                done, waiting = wait(waiting, 1, FIRST_EXCEPTION)
-                for future in done:
+            while ready or running:
+                if jobs > 1:  # the folder with most left to do, so that all end together
+                    ready.sort(key=lambda chain: -sum(step.weight for step in chain))
+                while ready and len(running) < jobs:
+                    chain = ready.pop(0)
+                    running[pool.submit(run, chain[0])] = chain
+                for future in wait(running, 1, FIRST_COMPLETED).done:
                     future.result()
-                # Here and not in the threads, since the filters of warnings are not theirs.
-                for step in progress.take_finished():
+                    step, *rest = running.pop(future)
+                    if rest:
+                        ready.insert(0, rest)
+                    # Here and not in the threads, since the filters of warnings are not theirs.
                     for message in records(step.folder)[step.notebook].texts("kind", "warning"):
                         if message not in warned:
                             warned.add(message)
@@ -71,7 +74,6 @@ def reproduce(
                                 warn(message)
                 progress.show()
         finally:
-            while waiting:  # after an error or an interrupt
+            while wait(running, 0.2).not_done:  # after an error or an interrupt
                 kernels.stop()
-                waiting = wait(waiting, 0.2).not_done
     return [chain[0].folder / "report.html" for chain in chains]

@@ -20,7 +20,12 @@ _BEYOND = {  # a notebook's study, and the folder that it writes
     "10_visibility": ("modelfest", "visibility"),
 }
 # Roughly how long the slow ones take beside the others, by default and when quick.
-_WEIGHTS = {"03_distances": (12, 2), "07_leaderboard": (30, 3), "08_doppelgangers": (10, 4)}
+_WEIGHTS = {
+    "03_distances": (14, 2),
+    "05_figures": (3, 4),
+    "07_leaderboard": (40, 4),
+    "08_doppelgangers": (11, 3),
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import queue
 import sys
 import tempfile
 import time
@@ -21,7 +20,6 @@ class Progress:
     def __init__(self, steps: list[Step]) -> None:
         self._steps, self._shares = steps, dict.fromkeys(steps, 0.0)
         self._files: dict[Step, Path] = {}
-        self._finished: queue.SimpleQueue[Step] = queue.SimpleQueue()
         self._started = self._said = time.monotonic()
         self._line = tqdm(bar_format="{desc}", leave=False, disable=not sys.stderr.isatty())
 
@@ -33,7 +31,6 @@ class Progress:
 
     def skip(self, step: Step) -> None:
         del self._shares[step]
-        self._finished.put(step)
         tqdm.write(f"{self._label(step)} is unchanged", sys.stderr)
 
     @contextlib.contextmanager
@@ -47,12 +44,7 @@ class Progress:
             yield self._files[step]
         del self._files[step]
         self._shares[step] = 1
-        self._finished.put(step)
         tqdm.write(f"{self._label(step)} took {time.monotonic() - start:.0f} s", sys.stderr)
-
-    def take_finished(self) -> Iterator[Step]:
-        while not self._finished.empty():
-            yield self._finished.get()
 
     def aside(self) -> Any:
         """For other output, which would run into the line."""
