@@ -201,6 +201,12 @@ def test_torch_metrics_need_no_adapter(pair):
         jk.distance(*pair, jk.torch_measure(piq.ssim))
 
 
+def test_cvvdp_does_not_doubt_a_dim_display(pair, caplog):
+    dim = jk.Viewing(peak_luminance=1, ambient_lux=0)
+    assert jk.distance(pair[0][:32, :32], pair[0][:32, :32] // 2, "cvvdp", viewing=dim) > 0
+    assert not caplog.records
+
+
 def test_cvvdp_gives_the_same_from_many_threads(pair):
     def score(side):
         return jk.distance(*(image[:side, :side] for image in pair), "cvvdp")

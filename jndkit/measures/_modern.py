@@ -7,6 +7,7 @@ LPIPS and the packages that offer nothing else.
 import contextlib
 import functools
 import io
+import logging
 import threading
 import warnings
 from pathlib import Path
@@ -79,6 +80,8 @@ def _cvvdp_model(viewing: Viewing) -> Any:
     import pycvvdp
     import torch
 
+    # It takes any picture under 1 cd/m2 for one in the wrong units, and says so at every call.
+    logging.root.addFilter(lambda record: "mean color value is less" not in str(record.msg))
     return pycvvdp.cvvdp(
         display_photometry=pycvvdp.vvdp_display_photo_eotf(
             viewing.peak_luminance, E_ambient=viewing.ambient_lux
