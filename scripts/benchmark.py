@@ -97,7 +97,7 @@ def fast_paths() -> Rows:
             mock.patch("jndkit.measures._ssim._is_linear", return_value=False),
             lambda: [jk.ladder(ray, "ssim") for ray in crafted],
         ),
-        "A ModelFest pattern from its distinct values": (
+        "A grey ModelFest pattern from one channel": (
             mock.patch.object(type(pattern), "_render", jk.Ray._render),
             lambda: [pattern.at(0.1) for _ in range(100)],
         ),

@@ -6,7 +6,9 @@ from conftest import NETWORK, PHOTOS
 from PIL import Image
 
 import jndkit as jk
+from jndkit.core.pixels import to_linear
 from jndkit.stimuli import adversarial_ray, crafted_direction, fgsm, pgd, project
+from jndkit.stimuli.rays import ContrastRay
 from jndkit.study.folder import FolderStudy
 
 EYES = [(88, 114), (230, 134)]
@@ -121,3 +123,19 @@ def test_shipped_attacks_are_used_only_for_the_recipe_that_made_them(tmp_path, m
         is_shipped()
     shutil.copy(folder / "panda.png", folder / "cat.png")
     assert not is_shipped()
+
+
+@pytest.mark.parametrize("flat", [(), (0,), (2,), (0, 1), (0, 1, 2)])
+def test_a_contrast_ray_is_its_rule_whichever_axes_repeat(rng, flat):
+    def drawn(low, high, axes):
+        shape = [1 if axis in axes else side for axis, side in enumerate((5, 4, 3))]
+        return np.broadcast_to(rng.uniform(low, high, shape), (5, 4, 3))
+
+    for origin, direction in [
+        (drawn(9, 200, flat), drawn(-1, 1, (2,))),
+        (drawn(9, 200, flat), drawn(-1, 1, flat)),
+        (drawn(9, 200, flat)[..., 0], drawn(-1, 1, ())[..., 0]),
+    ]:
+        shown = ContrastRay(origin, direction, quantize=False).at(0.3)
+        assert shown.shape == origin.shape and shown.flags.writeable
+        assert to_linear(shown) == pytest.approx(to_linear(origin) * (1 + 0.3 * direction))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from ..core import InputError, PathLike, Viewing, as_image, is_simulated, marked, read_image, warn
 from ..measures.requests import Requests, requested, resolve
@@ -99,6 +98,8 @@ def score_pairs(
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
     """Spearman's coefficient; NaN if either side is constant."""
+    from scipy.stats import rankdata  # slow to import, and most programs never come here
+
     a, b = (ranks - ranks.mean() for ranks in (rankdata(first), rankdata(second)))
     return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else np.nan
 
@@ -135,11 +136,14 @@ def observers(scored: ScoredPairs, resamples: int, seed: int) -> dict[str, float
         weights = np.vstack([np.ones(len(alarms)), drawn])
         rates = (weights @ alarms["sum"].to_numpy()) / (weights @ alarms["size"].to_numpy())
     by_person = trials[~trials["identical"]].pivot_table("different", _PAIR, "participant")
-    halves = []
+    said, judged, halves = by_person.fillna(0).to_numpy(), by_person.notna().to_numpy(), []
     for _ in range(_SPLITS if by_person.shape[1] > 1 else 0):
         order = rng.permutation(by_person.shape[1])
-        means = pd.concat([by_person.iloc[:, order[i::2]].mean(axis=1) for i in (0, 1)], axis=1)
-        halves.append(rank_correlation(*means.dropna().to_numpy().T))
+        sums, counts = (
+            np.array([one[:, order[i::2]].sum(axis=1) for i in (0, 1)]) for one in (said, judged)
+        )
+        in_both = counts.all(axis=0)
+        halves.append(rank_correlation(*(sums[:, in_both] / counts[:, in_both])))
     half = pd.Series(halves, dtype=float).mean()
     # Spearman-Brown gives the reliability of the whole; a noiseless measure can reach its root.
     ceiling = np.sqrt(2 * half / (1 + half)) if half > 0 else np.nan

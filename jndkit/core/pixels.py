@@ -67,7 +67,7 @@ def as_image(value: Any, what: str) -> np.ndarray:
         )
     if image.dtype.kind in "fb" and 0 < image.max() <= _UNIT_RANGE:
         warn(f"{what} lies in 0-1, but jndkit expects the 0-255 range. Multiply it by 255.")
-    return image.astype(np.float64).clip(0, 255)
+    return image.astype(np.float64, copy=False).clip(0, 255)
 
 
 def as_pair(reference: Any, image: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -61,7 +61,7 @@ def _ray(
     primaries: np.ndarray, frequency: float, sigma: float, limit: float, own: Viewing, apart: bool
 ) -> ContrastRay:
     x, y = degrees(_SIDE, own.pixels_per_degree)
-    pattern = np.exp(-(x**2 + y**2) / (2 * sigma**2)) * np.sin(2 * np.pi * frequency * y)
+    pattern = np.exp(-(x**2 + y**2) / (2 * sigma**2)) * np.sin(2 * np.pi * frequency * y[:, :1])
     origin, direction = np.full((_SIDE, _SIDE, 3), 128.0), pattern[..., None] * primaries
     return ContrastRay(origin, direction, False, limit=limit, viewing=own if apart else None)
 

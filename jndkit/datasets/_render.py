@@ -1,6 +1,7 @@
 """Laboratory stimuli as rays: made in linear light around grey 128, and kept as floats."""
 
 import numpy as np
+from scipy import fft
 
 from ..core import Viewing
 from ..core.pixels import from_linear, to_linear
@@ -26,12 +27,12 @@ def degrees(side: int, pixels_per_degree: float) -> tuple[np.ndarray, np.ndarray
 def noise(amplitude: np.ndarray, seed: list[int]) -> np.ndarray:
     """Gaussian noise with this amplitude spectrum, a mean of 0 and an RMS of 1."""
     white = np.random.default_rng(seed).standard_normal(amplitude.shape)
-    field = np.fft.ifft2(np.fft.fft2(white) * amplitude).real
+    field = fft.irfft2(fft.rfft2(white) * amplitude[:, : len(white) // 2 + 1], white.shape)
     return (field - field.mean()) / field.std()
 
 
 def frequencies(side: int, pixels_per_degree: float) -> np.ndarray:
-    along = np.fft.fftfreq(side, 1 / pixels_per_degree)
+    along = fft.fftfreq(side, 1 / pixels_per_degree)
     return np.hypot(along[:, None], along)
 
 

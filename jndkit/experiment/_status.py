@@ -3,7 +3,7 @@
 from typing import Any
 
 import pandas as pd
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from ..core import number
 from ..responses.fitting import catch_answers
@@ -45,6 +45,6 @@ def _verdict(study: Study, given: pd.DataFrame, real: pd.DataFrame) -> tuple[str
         return "failed", faults
     if not choosing and real["gave_up"].all():
         return "check", "gave up on every real trial"
-    if choosing and binom.sf(real["correct"].sum() - 1, len(real), 0.5) > 0.05:
+    if choosing and bdtrc(real["correct"].sum() - 1, len(real), 0.5) > 0.05:
         return "check", "no better than guessing on the real trials"
     return "passed", ""

@@ -57,7 +57,7 @@ class _Task:
 
     def __init__(self, name: Any, ray: Ray, wanted: Wanted, sweeps: dict[str, Sweep]) -> None:
         self.name = name
-        self.places = {k: k + ray.digest for k in wanted if ray.digest and sweeps[k].cacheable}
+        self.places = {k: k + ray.digest for k in wanted if sweeps[k].cacheable and ray.digest}
         stored = {key: cache.load(place) for key, place in self.places.items()}
         self.known = {key: table for key, table in stored.items() if table is not None}
         absent = {

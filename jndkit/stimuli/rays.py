@@ -72,7 +72,7 @@ class Ray:
         if not isinstance(self.viewing, Viewing | None):
             raise InputError(f"The ray's viewing is {self.viewing!r}. Expected a jndkit.Viewing.")
         # Private, read-only copies: cached results are keyed by these values.
-        origin = project(origin.astype(np.float64), self.quantize)
+        origin = project(origin.astype(np.float64, copy=False), self.quantize)
         for name, array in (("origin", origin), ("direction", direction)):
             array.flags.writeable = False
             object.__setattr__(self, name, array)
@@ -136,13 +136,21 @@ class ContrastRay(Ray):
         return np.where(change == 0, origin, from_linear(to_linear(origin) * (1 + change)))
 
     def _render(self, scale: float) -> np.ndarray:
-        # The transfer curve is slow, and a pattern has few distinct values.
-        where, pairs = self._distinct
-        return self.mix(pairs.real, pairs.imag, scale)[where].reshape(self.origin.shape)
+        return np.broadcast_to(self.mix(*self._compact, scale), self.origin.shape).copy()
 
     @cached_property
-    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
-        return pd.factorize((self.origin + 1j * self.direction).ravel())
+    def _compact(self) -> tuple[np.ndarray, np.ndarray]:
+        """The transfer curve is slow, and most patterns are grey or lie on a plain field."""
+        return _without_repeats(self.origin), _without_repeats(self.direction)
+
+
+def _without_repeats(array: np.ndarray) -> np.ndarray:
+    """The smallest array that broadcasts to this one."""
+    for axis in range(array.ndim):
+        first, *others = np.moveaxis(array, axis, 0)
+        if all((other == first).all() for other in others):
+            array = np.expand_dims(first, axis)
+    return array
 
 
 class FrameRay(Ray):
