@@ -7,6 +7,7 @@ import torch
 from conftest import jndkit
 from PIL import Image
 from torch import nn
+from torch.jit._trace import trace
 from torch.utils.data import DataLoader, TensorDataset
 
 import jndkit as jk
@@ -100,7 +101,7 @@ def test_every_way_to_hold_pictures_gives_the_same(case, tmp_path):
         Image.fromarray(image).save(tmp_path / "pictures" / f"00{index}.png")
     rows = [f"00{index}.png;{label}" for index, label in enumerate(labels.tolist())]
     (tmp_path / "labels.csv").write_text("\n".join(["Filename;Label", *rows[::-1]]))
-    torch.jit.trace(model, images[:1]).save(tmp_path / "model.pt")
+    trace(model, images[:1]).save(tmp_path / "model.pt")
     options = [
         "--network",
         "model.pt",

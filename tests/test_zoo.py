@@ -5,6 +5,7 @@ import copy
 import functools
 import threading
 import warnings
+import zipfile
 from collections import OrderedDict
 
 import numpy as np
@@ -15,6 +16,9 @@ import torchvision
 from conftest import jndkit
 from PIL import Image
 from torch import nn
+from torch.jit._freeze import freeze  # PyTorch 2.16 has dropped the public names of these
+from torch.jit._script import script
+from torch.jit._trace import trace
 from torch.nn.utils import prune
 from torch.utils.checkpoint import checkpoint
 
@@ -100,9 +104,9 @@ ZOO = {
     "DataParallel": lambda: nn.DataParallel(Net()),
     "compiled": lambda: torch.compile(Net(), backend="aot_eager"),
     "fx": lambda: torch.fx.symbolic_trace(Net()),
-    "scripted": lambda: torch.jit.script(nn.Sequential(nn.Flatten(), nn.Linear(3072, 5))),
-    "traced": lambda: torch.jit.trace(Net().eval(), BATCH[:1]),
-    "frozen script": lambda: torch.jit.freeze(torch.jit.trace(Net().eval(), BATCH[:1])),
+    "scripted": lambda: script(nn.Sequential(nn.Flatten(), nn.Linear(3072, 5))),
+    "traced": lambda: trace(Net().eval(), BATCH[:1]),
+    "frozen script": lambda: freeze(trace(Net().eval(), BATCH[:1])),
     "exported": lambda: torch.export.export(Net().eval(), (BATCH[:1],)).module(),
 }
 OPAQUE = ("scripted", "traced", "frozen script", "exported")  # their layers take no hooks
@@ -286,7 +290,7 @@ def test_a_vit_keeps_the_size_that_it_was_built_for(options):
 
 def test_where_jndkit_cannot_tell_it_says_so():
     model = STOCK["torchvision"]().eval()
-    for unclear in (nn.Sequential(model), torch.jit.trace(model, BATCH)):
+    for unclear in (nn.Sequential(model), trace(model, BATCH)):
         with pytest.warns(jk.JndkitWarning, match="State mean and std"):
             load_network(unclear)
         load_network(unclear, mean=0, std=1)
@@ -351,11 +355,16 @@ def test_a_network_first_loaded_in_inference_mode_can_be_attacked(tmp_path):
 
 def test_torchscript_and_exported_files(tmp_path):
     model = Net().eval()
-    torch.jit.trace(model, BATCH).save(tmp_path / "net.pt")
+    trace(model, BATCH).save(tmp_path / "net.pt")
     torch.export.save(torch.export.export(model, (BATCH[:1],)), tmp_path / "net.pt2")
     for file in ("net.pt", "net.pt2"):
         found = load_network(str(tmp_path / file)).logits(BATCH[:1])
         torch.testing.assert_close(found, model(BATCH[:1]))
+    for file in ("damaged.pt", "damaged.pt2"):
+        with zipfile.ZipFile(tmp_path / file, "w") as archive:
+            archive.writestr("net/constants.pkl" if file.endswith("pt") else "net/other", "?")
+        with pytest.raises(jk.InputError, match="cannot read the model"):
+            load_network(str(tmp_path / file))
 
 
 def test_the_command_line_states_the_same_settings(tmp_path):

@@ -73,10 +73,9 @@ def _from_file(name: str) -> tuple[nn.Module, bool]:
         raise InputError(f"The weights file {file} does not exist. Check the path.")
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
-            if any(entry.endswith("/constants.pkl") for entry in archive.namelist()):
-                return torch.jit.load(file, map_location="cpu"), False
-        if file.suffix == ".pt2":
-            return torch.export.load(file).module(), False
+            scripted = any(entry.endswith("/constants.pkl") for entry in archive.namelist())
+        if scripted or file.suffix == ".pt2":
+            return _saved_program(file, scripted), False
     if not architecture:
         known = torchvision.models.list_models(torchvision.models)
         architecture = max((n for n in known if file.name.startswith(n)), key=len, default="")
@@ -92,6 +91,20 @@ def _from_file(name: str) -> tuple[nn.Module, bool]:
             "model of your own design is named as file.py:name."
         ) from error
     return module, True
+
+
+def _saved_program(file: Path, scripted: bool) -> nn.Module:
+    try:
+        if not scripted:
+            return torch.export.load(file).module()
+        from torch.jit._serialization import load  # PyTorch 2.16 has dropped its public name
+
+        return load(file, map_location="cpu")
+    except Exception as error:  # each version of PyTorch fails in its own way
+        raise InputError(
+            f"PyTorch {torch.__version__} cannot read the model in {file} ({first_line(error)}). "
+            "Use the version that saved it, or name the model as file.py:name."
+        ) from error
 
 
 def _load_state(module: Any, file: Path) -> None:
