@@ -1,7 +1,5 @@
 """The `jndkit` command. Results go to standard output; warnings and errors to standard error."""
 
-import atexit
-import gc
 import io
 import sys
 import warnings
@@ -53,7 +51,6 @@ def _show_warning(message: Any, category: type[Warning], *rest: Any, **more: Any
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # collecting torch's objects would hold up the exit for a second
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
