@@ -75,13 +75,17 @@ def cvvdp(reference: np.ndarray, image: np.ndarray, viewing: Viewing) -> float:
         return 10 - float(_cvvdp_model(viewing).predict(*pair, dim_order="BCHW")[0])
 
 
+def _not_about_units(record: logging.LogRecord) -> bool:
+    """cvvdp takes any picture under 1 cd/m2 for one in the wrong units, and says so each time."""
+    return "mean color value is less" not in str(record.msg)
+
+
 @functools.cache
 def _cvvdp_model(viewing: Viewing) -> Any:
     import pycvvdp
     import torch
 
-    # It takes any picture under 1 cd/m2 for one in the wrong units, and says so at every call.
-    logging.root.addFilter(lambda record: "mean color value is less" not in str(record.msg))
+    logging.root.addFilter(_not_about_units)
     return pycvvdp.cvvdp(
         display_photometry=pycvvdp.vvdp_display_photo_eotf(
             viewing.peak_luminance, E_ambient=viewing.ambient_lux
