@@ -101,6 +101,10 @@ def fast_paths() -> Rows:
             mock.patch.object(type(pattern), "_render", jk.Ray._render),
             lambda: [pattern.at(0.1) for _ in range(100)],
         ),
+        "EMD from distinct values, on a ModelFest pattern": (
+            mock.patch("jndkit.measures._emd._in_order", lambda x, n: np.sort(np.repeat(x, n))),
+            partial(jk.ladder, pattern, "emd", np.geomspace(0.001, 1, 200)),
+        ),
         "A network only where a box can reach, 32 scales": (
             mock.patch("jndkit.networks.Network.near", return_value=None),
             partial(jk.ladder, study.ray("cat", "M_RGB_Box"), "dnn_l2", range(32), network=NETWORK),

@@ -23,6 +23,12 @@ def emd_ladder(ray: Ray, scales: np.ndarray) -> np.ndarray:
         before = np.bincount(start, counts, 256)
         costs = [np.abs(np.cumsum(np.bincount(end, counts, 256) - before)).sum() for end in moved]
     else:
-        before = np.sort(np.repeat(start, counts))
-        costs = [np.abs(np.sort(np.repeat(end, counts)) - before).sum() for end in moved]
+        before = _in_order(start, counts)
+        costs = [np.abs(_in_order(end, counts) - before).sum() for end in moved]
     return np.array(costs) / ray.origin.size
+
+
+def _in_order(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each value `counts` times, sorted. A stable sort is quickest, as they are nearly in order."""
+    order = np.argsort(values, kind="stable")
+    return np.repeat(values[order], counts[order])
