@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -11,7 +12,6 @@ import sys
 import threading
 import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import httpx
 import numpy as np
@@ -21,6 +21,8 @@ import uvicorn
 from jndkit.experiment import create_app
 
 LAPTOP = {"width": 1366, "height": 657}  # what a browser leaves of 1366 x 768
+# A pattern, since with a function every request would have to wait for Python.
+LEAVING = re.compile(r"^https?://(?!(127\.0\.0\.1|localhost)(:\d+)?/)")
 # Blanks and the cap on steps pass at once. Longer waits, such as for the server, are left alone.
 HURRY = """{
   const wait = window.setTimeout;
@@ -44,16 +46,15 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM or "chromium")
+        # Without a GPU, Chromium would spend processor time on emulating one.
+        options = {"executable_path": CHROMIUM or "chromium", "args": ["--disable-gpu"]}
+        yield playwright.chromium.launch(**options)
 
 
 @pytest.fixture
 def visit(browser):
     """Open an address. No script may fail, and no request may leave this machine."""
     faults, contexts = [], []
-
-    def leaving(url):
-        return url.startswith("http") and urlsplit(url).hostname not in ("127.0.0.1", "localhost")
 
     def open_page(url, strict=True, beside=None, hurry=True, script="", **options):
         """`beside` is a page whose browser profile this one shares, as a second tab does."""
@@ -63,7 +64,7 @@ def visit(browser):
         page.set_default_timeout(20_000)
         page.add_init_script(HURRY * hurry + script)
         page.route(
-            leaving, lambda route: (strict and faults.append(route.request.url), route.abort())
+            LEAVING, lambda route: (strict and faults.append(route.request.url), route.abort())
         )
         page.on("pageerror", lambda error: strict and faults.append(error))
         page.goto(url)

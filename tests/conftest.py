@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -16,6 +17,7 @@ import jndkit as jk
 from jndkit.stimuli import project
 
 pytest_plugins = ["browsing"]
+gc.set_threshold(50_000)  # as in the kernels: torch makes each search for garbage slow
 
 ROOT = Path(__file__).parent.parent
 PHOTOS = ROOT / "data" / "sen2020"

@@ -17,8 +17,10 @@ from ..core.progress import PROGRESS_FILE
 from ._plan import Step
 
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-# Collecting torch's objects would hold up each kernel's exit for a second.
-_EXIT_AT_ONCE = "import atexit, gc; atexit.register(gc.freeze); del atexit, gc"
+# Searching torch's many objects for garbage slows a kernel's imports, its figures and its exit.
+_COLLECT_LESS = (
+    "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
+)
 # A kernel that `stop` ends is no news, and any other death is raised as an error too.
 logging.getLogger("papermill").addFilter(lambda record: "Kernel died" not in record.getMessage())
 
@@ -76,7 +78,7 @@ class Kernels:
                 command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
                 # On a busy machine the kernel logs the interrupt of its own shutdown as an error.
                 options = ["--HistoryManager.enabled=False", "--log-level=CRITICAL"]
-                options += [f"--IPKernelApp.code_to_run={_EXIT_AT_ONCE}"]
+                options += [f"--IPKernelApp.code_to_run={_COLLECT_LESS}"]
                 return KernelSpec(argv=[*command, *options], language="python", env=variables)
 
         return OwnKernel
