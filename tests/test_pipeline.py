@@ -120,4 +120,8 @@ def test_progress_shows_the_count_within_a_stage_and_the_time_left(tmp_path, mon
             if done == 5:  # of the counted part, which is taken as 70% of the stage
                 monkeypatch.setattr(time, "monotonic", lambda: clock + 600)
                 progress.show()
-    assert "About 10 min left | mine: 03_distances (Scoring, ray 5 of 7)" in capsys.readouterr().err
+        monkeypatch.setattr(time, "monotonic", lambda: clock + 700)
+        progress.show()
+    lines = capsys.readouterr().err.splitlines()
+    assert "About 10 min left | mine: 03_distances (Scoring, ray 5 of 7)" in lines
+    assert "About 5 min left | mine: 03_distances" in lines  # a finished count is gone

@@ -21,3 +21,4 @@ def counted(items: Iterable[T], label: str, total: int, unit: str, shown: bool) 
     for done, item in enumerate(items, start=1):
         write_atomic(Path(file), json.dumps([f"{label}, {unit} {done} of {total}", done / total]))
         yield item
+    write_atomic(Path(file), json.dumps(["", 1]))  # or the count stands through later work

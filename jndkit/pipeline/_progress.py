@@ -56,7 +56,7 @@ class Progress:
             doing.append(f"{step.folder.name}: {step.notebook}")
             with contextlib.suppress(OSError):  # it has not counted yet, or has just finished
                 text, share = json.loads(file.read_bytes())
-                doing[-1] += f" ({text})"
+                doing[-1] += f" ({text})" if text else ""
                 self._shares[step] = max(self._shares[step], 0.7 * share)  # more work follows
         shares = list(self._shares.items())
         done = sum(step.weight * share for step, share in shares)
