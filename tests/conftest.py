@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,8 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageFilter, PngImagePlugin
+from typer.testing import CliRunner
 
 import jndkit as jk
+from jndkit.cli import app
 from jndkit.stimuli import project
 
 pytest_plugins = ["browsing"]
@@ -77,6 +80,14 @@ def jndkit(*arguments, check=True, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == check, done.stderr
     return done
+
+
+def jndkit_here(*arguments):
+    """Run the command in this process, which has its imports already. Gives what it printed."""
+    with warnings.catch_warnings(action="ignore", category=jk.JndkitWarning):
+        done = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
 
 
 def dots_study(sizes, quantize=True, **options):
@@ -163,5 +174,6 @@ def serve():
 
 
 def pytest_collection_modifyitems(items):
-    """The notebooks take as long as all the rest, so one process starts on them at once."""
-    items.sort(key=lambda item: item.path.name != "test_notebooks.py")
+    """The longest files go first, so that the two processes end together."""
+    for part in reversed(["notebooks", "browser", "server", "stages", "visibility"]):
+        items.sort(key=lambda item: not item.path.name.startswith(f"test_{part}"))

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import NETWORK, jndkit
+from conftest import NETWORK, jndkit_here
 from PIL import Image
 
 import jndkit as jk
@@ -10,19 +10,8 @@ from jndkit.audit import audit
 
 
 def test_audit_changes_the_label_of_all_three_photographs(tmp_path, network, small_photos):
-    jndkit(
-        "audit",
-        *small_photos,
-        "--network",
-        NETWORK,
-        "--steps",
-        20,
-        "--out",
-        "out",
-        "--study",
-        "next",
-        cwd=tmp_path,
-    )
+    folders = ["--out", tmp_path / "out", "--study", tmp_path / "next"]
+    jndkit_here("audit", *small_photos, "--network", NETWORK, "--steps", 20, *folders)
     table, study = pd.read_csv(tmp_path / "out" / "audit.csv"), jk.load_study(tmp_path / "next")
     assert (table.status == "candidate").all() and (table.network == NETWORK).all()
     for row in table.itertuples():

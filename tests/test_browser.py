@@ -17,7 +17,7 @@ from browsing import (
     screen,
     trial,
 )
-from conftest import NETWORK, ROOT, edit, jndkit
+from conftest import NETWORK, ROOT, edit, jndkit_here
 from PIL import Image
 
 import jndkit as jk
@@ -29,7 +29,7 @@ from jndkit.study import new_study
 def test_a_whole_34_trial_run_gives_the_expected_kappa(tmp_path, host, visit, small_photos):
     eyes = [f"--eyes={eye}" for eye in ("panda=17,49", "macaw=28,18", "cat=29,38")]
     folder = tmp_path / "paper"
-    jndkit("new", folder, *small_photos, *eyes, "--network", NETWORK)
+    jndkit_here("new", folder, *small_photos, *eyes, "--network", NETWORK)
     server = host(folder)
     edit(folder, steps_per_second=60, completion_url=f"{server.url}client.css?cc={{code}}")
     server.stop()
@@ -53,7 +53,7 @@ def test_a_whole_34_trial_run_gives_the_expected_kappa(tmp_path, host, visit, sm
     page.click("button[name=leave]")
     page.wait_for_url(f"**/client.css?cc={code}")
 
-    table = jk.read_responses(jndkit("export", folder).stdout.strip())
+    table = jk.read_responses(jndkit_here("export", folder).strip())
     assert (
         len(table) == 34
         and set(table.participant) == {"007"}

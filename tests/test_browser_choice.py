@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browsing import HURRY, begin, jupyterlab, press, screen, trial
-from conftest import edit, jndkit
+from conftest import edit, jndkit_here
 from PIL import Image
 from websocket import create_connection
 
@@ -77,7 +77,7 @@ panel"""
             "jupyterapp.shell.currentWidget.sessionContext.kernelDisplayStatus === 'idle'"
         )
 
-    trials = jk.read_trials(jndkit("export", study).stdout.strip())
+    trials = jk.read_trials(jndkit_here("export", study).strip())
     assert trials.groupby("participant").size().to_dict() == {
         "file": 88,
         "served": 88,
@@ -91,7 +91,8 @@ panel"""
         print(name, row.kappa, row.ci_low, row.ci_high)
         assert row.ci_low < KAPPA < row.ci_high < 2.5 * KAPPA
 
-    jndkit("reproduce", "--study", study, "--quick", "--measures", "l1", "--out", tmp_path / "out")
+    options = ["--quick", "--measures", "l1", "--out", tmp_path / "out"]
+    jndkit_here("reproduce", "--study", study, *options)
     tables = tmp_path / "out" / "choice" / "tables"
     fitted = pd.read_csv(tables / "answers.csv")
     error = 20 * np.log10(fitted.scale / fitted.direction.map(THRESHOLDS))

@@ -1,5 +1,6 @@
 """An attack's predicted visibility, and the study that asks people."""
 
+import contextlib
 import shutil
 import subprocess
 import tracemalloc
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import answers, dots_study, jndkit, needs_mirror
+from conftest import answers, dots_study, jndkit, jndkit_here, needs_mirror
 from PIL import Image
 from scipy.stats import norm
 
@@ -158,7 +159,8 @@ def test_a_simulated_cohorts_study_of_pairs_recovers_the_truth(held, folders, rn
     )
     trials = trials.assign(correct=rng.random(len(trials)) < chance, responses="simulated cohort")
     trials.to_csv(folders / "trials.csv", index=False)
-    jndkit("reproduce", "--study", "study", "--responses", "trials.csv", cwd=folders)
+    with contextlib.chdir(folders):
+        jndkit_here("reproduce", "--study", "study", "--responses", "trials.csv")
     tables = folders / "results" / "study" / "tables"
     found = pd.read_csv(tables / "detection.csv")
     assert (

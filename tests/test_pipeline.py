@@ -49,6 +49,12 @@ def test_only_what_has_changed_runs_again(stand_ins, own_study, tmp_path, monkey
     def runs(body="", **options):
         return bool(stand_ins({"01_a": body}, **options))
 
+    def without_a_kernel(_, step, file):  # test_notebooks.py has a second run with real ones
+        exec(nbformat.read(step.source, 4).cells[1].source, dict(step.parameters))
+        step.executed.parent.mkdir(exist_ok=True)
+        step.executed.touch()
+
+    monkeypatch.setattr(pipeline.Kernels, "execute", without_a_kernel)
     assert runs() and not runs()
     table = tmp_path / "out" / "01_a" / "tables" / "answers.csv"
     table.write_text("edited")

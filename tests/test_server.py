@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT, edit, jndkit
+from conftest import ROOT, edit, jndkit_here
 from fastapi.testclient import TestClient
 
 import jndkit as jk
@@ -189,7 +189,7 @@ def take_part(client, number, acknowledged):
 
 
 def exported(study):
-    table = pd.read_csv(io.StringIO(jndkit("export", study, "--csv").stdout))
+    table = pd.read_csv(io.StringIO(jndkit_here("export", study, "--csv")))
     return table.set_index(["participant", "trial"], verify_integrity=True).scale.to_dict()
 
 

@@ -1,5 +1,6 @@
 """The `jndkit` command. Results go to standard output; warnings and errors to standard error."""
 
+import gc
 import io
 import sys
 import warnings
@@ -51,6 +52,7 @@ def _show_warning(message: Any, category: type[Warning], *rest: Any, **more: Any
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # searching for garbage slows the imports of torch and papermill
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
