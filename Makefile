@@ -3,17 +3,25 @@ BIN := .venv/bin
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))))
 PYTHON ?= python3
 
-.PHONY: reproduce quick test lint lab bench figures check install pinned
+.PHONY: paper reproduce quick test test-quick lint lab bench figures check install pinned
 
-reproduce: install  ## every table and figure, into results/
+paper: install  ## the tables and figures of the two papers, into results/
+	$(BIN)/jndkit reproduce --paper $(ARGS)
+
+reproduce: install  ## those, and everything else
 	$(BIN)/jndkit reproduce $(ARGS)
 
 quick: install  ## the same with a small network and no slow measures
 	$(BIN)/jndkit reproduce --quick $(ARGS)
 
 # Two processes of one thread each: torch's threads slow down badly when they compete for cores.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-quick: install  ## without the tests that are slow, or need a browser or pretrained weights
+	$(PYTEST) -m "not (slow or browser or network)" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -27,11 +35,14 @@ lab: install
 bench: install
 	$(BIN)/python scripts/benchmark.py $(ARGS)
 
-figures: reproduce  ## copy the default run into figures/
+# The gallery has the data and the measures that are fetched only on request.
+figures: install  ## copy a whole run into figures/
+	$(BIN)/jndkit reproduce --download $(ARGS)
 	$(BIN)/python scripts/gallery.py results figures
 	$(BIN)/python scripts/versions.py > figures/versions.txt
 
-check: reproduce  ## compare the default run with figures/
+check: install  ## compare a whole run with figures/
+	$(BIN)/jndkit reproduce --download $(ARGS)
 	$(BIN)/python scripts/check_figures.py results figures
 
 install: .venv/.installed

@@ -1,6 +1,6 @@
 """Run the attacks of the bundled study, and store their images with their hashes.
 
-    python scripts/ship_attacks.py timm/resnet50.a1_in1k
+    python scripts/ship_attacks.py timm/inception_v3.tv_in1k
 
 Another processor gives other images, and so other tables: follow this with `make figures`.
 """

@@ -43,6 +43,7 @@ def test_distance_and_kappa_print_csv_and_warn_on_standard_error(own_study, tmp_
             ["reproduce", "-p", "mesures", "l2"],
             "no notebook has the parameter 'mesures'. did you mean 'measures'",
         ),
+        (["reproduce", "--paper", "--study", "modelfest"], "takes no --study"),
         (["reproduce", "--stdy", "x"], "unexpected '--stdy x'"),
         (["reproduce", "-p", "quick", "maybe"], "expected true or false"),
         (["reproduce", "--responses", "absent.csv"], "cannot read absent.csv"),
@@ -71,6 +72,16 @@ def test_output_is_utf_8_in_an_ascii_locale(own_study):
     answers(blur=[3]).assign(participant="Zoë").to_csv(own_study / "responses.csv", index=False)
     plain = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     assert "Zoë" in jndkit("export", own_study, "--csv", env=plain, encoding="utf-8").stdout
+
+
+def test_the_readmes_line_puts_the_environment_on_the_path(tmp_path):
+    """In whichever kind of environment runs the tests: one made by a conda tool, or by venv."""
+    [line] = re.findall(r"(?m)^export PATH=.*$", (ROOT / "README.md").read_text())
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    script = f"{line}; cd /; jndkit --version; python -c 'import jndkit; print(\"imported\")'"
+    bare = {"PATH": "/usr/bin:/bin"}
+    shown = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=bare, text=True)
+    assert shown.split() == ["jndkit", jk.__version__, "imported"]
 
 
 def test_wheel_carries_notebooks_and_data_and_runs_on_its_own(tmp_path):

@@ -1,6 +1,7 @@
 import copy
 import importlib.metadata
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torchvision
 from skimage.color import deltaE_ciede2000, rgb2lab
 
 import jndkit as jk
-from jndkit.measures import _modern
+from jndkit.measures import _learned
 from jndkit.measures.requests import absence, built_in
 from jndkit.measures.table import TABLE
 
@@ -107,39 +108,48 @@ def test_a_study_hands_over_its_viewing_conditions(pair):
     assert result.distances.at_answers.flip[0] == pytest.approx(by_flip(ray.origin, ray.at(3)))
 
 
-@pytest.mark.parametrize("name", [name for name, row in TABLE.items() if row.weights])
-def test_learned_measures_are_wired_up(name, pair, monkeypatch):
-    """With random weights: this checks the wiring, and no published value."""
-    sizes = [3, 64, 128, 256, 512, 512]
-    shares = torch.full((1, sum(sizes), 1, 1), 0.5 / sum(sizes))
-    saved = {
-        "lpips": [torch.ones(1, n, 1, 1) for n in sizes[1:]],
-        "dists": {"alpha": shares, "beta": shares},
-    }
-    features = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])
-    monkeypatch.setattr(
-        piq.perceptual,
-        "vgg16",
-        lambda **options: type("V", (), {"features": copy.deepcopy(features)}),
-    )
-    monkeypatch.setattr(torch.hub, "load_state_dict_from_url", lambda url, **options: saved[name])
-    small = [image[:48, :48] for image in pair]
-    _modern.backbone.cache_clear()
-    expected = float(getattr(piq, name.upper())()(*tensors(small, torch.float32)))
-    assert (
-        jk.distance(*small, name) == pytest.approx(expected, rel=1e-3, abs=1e-7) and expected > 1e-6
-    )
-    grey = np.full((48, 48, 3), 128.0)
-    measure = built_in(name, VIEWING).function
-    assert measure(grey, grey.copy()) < 1e-12 < measure(grey, grey + np.eye(48)[..., None])
-    _modern.backbone.cache_clear()
+@pytest.fixture(scope="module")
+def by_authors():
+    """Each authors' own module, given the hub's VGG-16 in place of torchvision's download."""
+    import lpips
+    from DISTS_pytorch import DISTS
 
-    def unreachable(url, **options):
+    trunk = torch.nn.Module()
+    trunk.features = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])
+    trunk.load_state_dict(_learned.vgg16())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torchvision.models, "vgg16", lambda **options: copy.deepcopy(trunk))
+        modules = lpips.LPIPS(net="vgg", verbose=False).double(), DISTS().double()
+    return {"lpips": partial(modules[0], normalize=True), "dists": modules[1]}
+
+
+@pytest.mark.network
+@pytest.mark.parametrize("name", ["lpips", "dists"])
+def test_learned_measures_equal_their_authors_code(name, pair, by_authors):
+    first, second = (image[:45, :62] for image in pair)
+    grey = np.full((48, 48, 3), 128.0)
+    faint = grey + 0.4 * np.cos(np.arange(48) / 2)[:, None]
+    for images in [(first, second), (second, first // 2), (grey, faint)]:
+        with torch.no_grad():
+            expected = float(by_authors[name](*tensors(images)))
+        found = jk.distance(*images, name)
+        assert found == pytest.approx(expected, abs=1e-5) and expected > 0
+        assert found == pytest.approx(expected, rel=1e-4 if expected > 1e-2 else 1e-2)
+    assert built_in(name, VIEWING).function(grey, grey.copy()) == 0
+    assert jk.distance(first[:32, :32, 0], second[:32, :32, 0], name) > 0
+
+
+def test_vgg16_is_fetched_only_on_request(pair, monkeypatch):
+    def unreachable(*arguments, **options):
         raise OSError("no route")
 
-    monkeypatch.setattr(torch.hub, "load_state_dict_from_url", unreachable)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    _learned.vgg16.cache_clear()
+    assert absence("lpips", download=False) == "weights not downloaded"
+    assert absence("dists", download=True) == "weights unavailable"
     with pytest.raises(jk.InputError, match="did not download"):
-        jk.distance(*small, name)
+        jk.distance(*pair, "lpips")
 
 
 def test_a_missing_package_names_its_command_and_keeps_its_row(pair, monkeypatch):

@@ -1,3 +1,4 @@
+import shutil
 import warnings
 
 import numpy as np
@@ -5,13 +6,16 @@ import pytest
 import timm
 import torch
 import torchvision
-from conftest import NETWORK, answers
+from conftest import NETWORK, PHOTOS, answers
 from torch.utils.flop_counter import FlopCounterMode
 
 import jndkit as jk
-from jndkit.networks import _loading, _network, _weights, load_network
+from jndkit.core import network_names
+from jndkit.networks import load_network
 from jndkit.scoring import label_ladder
+from jndkit.stimuli import crafted_direction
 from jndkit.stimuli.rays import FrameRay
+from jndkit.study.folder import freeze
 
 NORMS = {"dnn_l1": 1, "dnn_l2": 2, "dnn_linf": np.inf}
 
@@ -119,26 +123,66 @@ def test_own_module_is_used_as_it_is_and_left_untouched(cat):
     assert module.training and module[2].weight.requires_grad
 
 
-def test_only_auto_falls_back(monkeypatch):
+@pytest.mark.network
+def test_auto_is_torchvisions_inception_with_its_own_input_transform(cat):
+    weights = timm.create_model("inception_v3.tv_in1k", pretrained=True).state_dict()
+    model = torchvision.models.Inception3(
+        aux_logits=False, transform_input=True, init_weights=False
+    )
+    model.load_state_dict(weights)
+    head, model.fc = model.fc, torch.nn.Identity()
+    ray = jk.Ray(cat, crafted_direction(cat, "M_RGB_Box"))
+    with torch.no_grad():
+        features = model.eval()(torch.cat([normalised(ray.at(a)) for a in (0, 128)]).float())
+        logits = head(features)
+
+    network = load_network("auto")
+    assert network.name == "timm/inception_v3.tv_in1k" and features.shape == (2, 2048)
+    work = []
+    for layers in (None, network.near(cat, ray.support)):
+        with FlopCounterMode(display=False) as counter:
+            found = network.outputs([ray.at(0), ray.at(128)], layers)
+        work.append(counter.get_total_flops())
+        np.testing.assert_allclose(found[0], features, atol=1e-4)
+        np.testing.assert_allclose(found[1], logits, atol=1e-4)
+    assert work[1] < 0.6 * work[0]  # the box is followed through the first blocks' branches
+
+
+@pytest.mark.network
+def test_kamberovs_network_is_timms_mobilenet(cat):
+    model = timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True).eval()
+    network = load_network("auto", prefer="mobilenet_v2")
+    with torch.no_grad():
+        np.testing.assert_allclose(
+            network.outputs([cat])[1], model(normalised(cat).float()), 0, 1e-4
+        )
+    assert network.name == "timm/mobilenetv2_100.ra_in1k"
+
+
+def test_without_weights_or_a_connection_one_line_names_a_remedy(monkeypatch):
     def unreachable(*arguments, **options):
-        raise OSError("no route")
+        raise OSError("no route\nand a page of advice")
 
+    monkeypatch.setattr(timm, "create_model", unreachable)
     monkeypatch.setattr(torchvision.models, "get_model", unreachable)
-    monkeypatch.setattr(_loading, "_FALLBACK", NETWORK)
-    _loading._available.cache_clear()
-    with pytest.warns(jk.JndkitWarning, match=f"inception_v3.*{NETWORK}"):
-        assert load_network("auto").name == NETWORK
-    with pytest.raises(_weights.WeightsUnavailable, match="no route"):
-        load_network("inception_v3")
-    _loading._available.cache_clear()
+    for name, host in {"auto?size=77": "huggingface.co", "inception_v3": "pytorch.org"}.items():
+        with pytest.raises(
+            jk.InputError, match=f"inception_v3.*no route.*{host}.*=weights"
+        ) as said:
+            load_network(name)
+        assert "\n" not in str(said.value)
 
 
-def test_auto_prefers_the_papers_network(monkeypatch):
-    built = torchvision.models.mobilenet_v2()
-    monkeypatch.setattr(torchvision.models, "get_model", lambda name, **options: built)
-    assert load_network("auto", prefer="mobilenet_v2").name == "mobilenet_v2"
-    _loading._available.cache_clear()
-    _network._load.cache_clear()
+def test_a_study_frozen_when_auto_was_resnet50_keeps_it(tmp_path, monkeypatch):
+    folder = shutil.copytree(PHOTOS, tmp_path / "frozen")
+    with monkeypatch.context() as earlier:
+        earlier.setitem(network_names._PAPER_NETWORKS, "inception_v3", "timm/resnet50.a1_in1k")
+        assert freeze(folder)
+    assert not freeze(folder)
+    study, named = jk.load_study(folder), jk.load_study("sen2020", "timm/resnet50.a1_in1k")
+    assert study.network == study.attack_network() == named.network
+    assert study.ray("cat", "PGD").digest == named.ray("cat", "PGD").digest
+    assert study.ray("cat", "PGD").digest != jk.load_study("sen2020").ray("cat", "PGD").digest
 
 
 @pytest.mark.parametrize(

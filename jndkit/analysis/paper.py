@@ -109,6 +109,16 @@ def original_photographs(download: bool = False) -> dict[str, np.ndarray] | None
     return pictures
 
 
+def box_ray(photograph: np.ndarray, rows: int, columns: int) -> Ray:
+    """M_RGB_Box with a box of this shape. The paper's "8 x 12" may be either way round."""
+    height, width = photograph.shape[:2]
+    top = (height - rows) // 2
+    left = (width - columns) // 2
+    box = np.zeros(photograph.shape)
+    box[top : top + rows, left : left + columns] = 1
+    return Ray(photograph, box * crafted_direction(photograph, "X_RGB_Box"))
+
+
 def recompute_emd(photographs: dict[str, np.ndarray]) -> pd.DataFrame:
     """Each row's EMD kappa on the paper's photographs, for the candidate pair that fits best.
 

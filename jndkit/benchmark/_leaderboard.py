@@ -50,7 +50,7 @@ def leaderboard(
     datasets : names from `jndkit.datasets.table()`, or studies. By default every set that is
         present, after fetching those that have a licence.
     studies : studies of your own, with their answers, to rank on as well
-    download : also fetch the sets without a licence, and VGG-16 (528 MB) for LPIPS and DISTS. These
+    download : also fetch the sets without a licence, and VGG-16 (553 MB) for LPIPS and DISTS. These
         two otherwise take part if it is on this machine, or if you name them.
 
     A fit of `visibility` scores each direction and picture with the fold that never saw it. A

@@ -48,6 +48,7 @@ def reproduce(
     device: Device = "auto",
     scheduler: Scheduler = None,
     jobs: Annotated[int | None, typer.Option(help="Notebooks at once. Default: the CPUs.")] = None,
+    paper: Annotated[bool, typer.Option("--paper", help="Only what the two papers show.")] = False,
 ) -> None:
     """Run the notebooks, and write tables, figures and a report.
 
@@ -66,10 +67,10 @@ def reproduce(
             raise jk.InputError(
                 f"Unexpected {' '.join(extra[:3])!r}. See `jndkit reproduce --help`."
             )
-        if extra[1] == "jobs":
-            raise jk.InputError("No notebook has the parameter 'jobs'. Use --jobs.")
+        if extra[1] in ("jobs", "paper"):
+            raise jk.InputError(f"No notebook has the parameter {extra[1]!r}. Use --{extra[1]}.")
         parameters[extra[1]], extra = extra[2], extra[3:]
-    for report in pipeline.reproduce(jobs=jobs, **parameters):
+    for report in pipeline.reproduce(jobs=jobs, paper=paper, **parameters):
         print(report)
     print(f"Open {report.parents[1] / 'index.html'}", file=sys.stderr)
 
@@ -171,4 +172,6 @@ def fetch(network: Network = None, download: Download = False, device: Device = 
     if download:
         original_photographs(download=True)
     jk.datasets.available(download)
+    if network is None:
+        load_network("auto", device, prefer="mobilenet_v2")  # for Kamberov's figures
     print(load_network(network or "auto", device).name)

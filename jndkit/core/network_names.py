@@ -9,6 +9,11 @@ from typing import Any
 import numpy as np
 
 _KEYS = "mean|std|size|features"
+# What "auto" stands for: the networks of Sen et al. and of Kamberov, from the Hugging Face hub.
+_PAPER_NETWORKS = {
+    "inception_v3": "timm/inception_v3.tv_in1k",
+    "mobilenet_v2": "timm/mobilenetv2_100.ra_in1k",
+}
 
 
 def split_name(name: str) -> tuple[str, dict[str, str]]:
@@ -22,3 +27,11 @@ def joined_name(name: str, **settings: Any) -> str:
         if value is not None:
             stated[key] = ",".join(v if isinstance(v, str) else f"{v:g}" for v in np.ravel(value))
     return source + "?" * bool(stated) + "&".join(f"{key}={v}" for key, v in stated.items())
+
+
+def without_auto(name: str, prefer: str = "inception_v3") -> str:
+    """The name of the weights that `"auto"` stands for. Any other name stays as it is."""
+    source, stated = split_name(name)
+    if source != "auto":
+        return name
+    return joined_name(_PAPER_NETWORKS.get(prefer, prefer), **stated)

@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+import os
 import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
 
+RAYS_AT_ONCE = "JNDKIT_RAYS_AT_ONCE"  # the variable that the pipeline sets for its kernels
 _LOCK = threading.Lock()
 _callers: list[list[Any]] = []  # for each caller inside `full_precision`, the flags as they were
 
@@ -17,6 +19,14 @@ def usable_cpus() -> int:
     import joblib
 
     return joblib.cpu_count()
+
+
+def rays_at_once() -> int:
+    """Kernels that run side by side get one share of torch's threads each, and never more.
+
+    Scoring several rays at once lets a kernel use the processors that the others leave idle.
+    """
+    return int(os.environ.get(RAYS_AT_ONCE, 1))
 
 
 @contextlib.contextmanager

@@ -1,24 +1,22 @@
 """Modern measures, from their own packages, each turned into a distance.
 
-All get floats in 0-1 and are never rounded to 8 bits. They compute in float64, but for
-LPIPS and the packages that offer nothing else.
+All get floats in 0-1 and are never rounded to 8 bits. They compute in float64, but for the
+packages that offer nothing else.
 """
 
-import contextlib
 import functools
-import io
 import logging
 import threading
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core import InputError, Viewing, as_rgb, first_line
+from ..core import Viewing, as_rgb
 from ..core.pixels import as_tensor
 
 _CVVDP_IN_USE = threading.Lock()  # its model keeps a picture's pyramid in itself
+_FILTERS_IN_USE = threading.Lock()  # the filters of warnings belong to the whole process
 
 
 def _one_channel_if_grey(reference: np.ndarray, image: np.ndarray) -> list[Any]:
@@ -44,7 +42,7 @@ def haarpsi(reference: np.ndarray, image: np.ndarray) -> float:
 def nlpd(reference: np.ndarray, image: np.ndarray) -> float:
     import plenoptic
 
-    with warnings.catch_warnings():
+    with _FILTERS_IN_USE, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "NLPD was designed for grayscale")
         # The default epsilon puts identical images 1e-5 apart.
         return float(
@@ -94,36 +92,3 @@ def _cvvdp_model(viewing: Viewing) -> Any:
         device=torch.device("cpu"),
         quiet=True,
     )
-
-
-def learned(name: str, reference: np.ndarray, image: np.ndarray) -> float:
-    import torch
-
-    # Near threshold DISTS is a difference of nearly equal sums, which in float32 is only noise.
-    pair = [
-        as_tensor(as_rgb(one), float if name == "dists" else "f4") for one in (reference, image)
-    ]
-    with torch.no_grad():
-        value = backbone(name).to(pair[0].dtype)(*pair)
-    return max(float(value), 0)
-
-
-@functools.cache
-def backbone(name: str) -> Any:
-    import piq
-
-    try:
-        with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-            warnings.simplefilter("ignore")  # piq calls torchvision in a way that it has deprecated
-            return getattr(piq, name.upper())().eval()
-    except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"{name} needs VGG-16 weights, which did not download ({first_line(error)}). "
-            "Check the connection."
-        ) from error
-
-
-def backbone_is_downloaded() -> bool:
-    import torch
-
-    return any((Path(torch.hub.get_dir()) / "checkpoints").glob("vgg16-*.pth"))

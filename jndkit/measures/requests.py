@@ -13,7 +13,7 @@ from ..core import InputError, Viewing, choices
 from ..core.cache import digest
 from ..core.imports import import_object
 from ..stimuli import Ray
-from . import _modern, dnn, table
+from . import _learned, dnn, table
 from ._own import own_measure
 from .measure import Function, Measure, Sweep, frame_by_frame
 
@@ -124,10 +124,10 @@ def absence(request: Request, download: bool) -> str:
     if not _version(row):
         return f"not installed: pip install {row.package}"
     if row.weights:
-        if not download and not _modern.backbone_is_downloaded():
+        if not download and not _learned.vgg16_is_downloaded():
             return "weights not downloaded"
         try:
-            _modern.backbone(request)
+            _learned.vgg16()
         except InputError:
             return "weights unavailable"
     return ""

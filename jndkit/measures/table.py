@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from . import _emd, _modern, _ms_ssim, _norms, _ssim, _vision, dnn
+from . import _emd, _learned, _modern, _ms_ssim, _norms, _ssim, _vision, dnn
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def _deep(label: str, p: float) -> Row:
 
 CASTLECSF = ("modelfest", "colorfest", "wuerger2020_colour", "wuerger2020_light")
 _rated = partial(Row, fitted_on="other judgements")
-_vgg = partial(_rated, smallest=32, package="piq", weights=True)
+_vgg = partial(_rated, smallest=32, weights=True)
 
 TABLE = {
     **{f"l{p}": _norm(p) for p in (0, 1, 2, 3, np.inf)},
@@ -71,8 +71,8 @@ TABLE = {
         fitted_on="quality ratings; its sensitivity is castleCSF",
         seen=CASTLECSF,
     ),
-    "lpips": _vgg("LPIPS", partial(_modern.learned, "lpips")),
-    "dists": _vgg("DISTS", partial(_modern.learned, "dists")),
+    "lpips": _vgg("LPIPS", _learned.lpips, package="lpips"),
+    "dists": _vgg("DISTS", _learned.dists, package="DISTS-pytorch"),
 }
 CLASSICAL = ("l1", "l2", "l3", "linf", "emd", "ssim")
 PAPER_MEASURES = (*CLASSICAL, *dnn.NORMS)

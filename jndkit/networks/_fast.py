@@ -18,7 +18,9 @@ def sped_up(module: nn.Module, probe: torch.Tensor, again: Callable[[], nn.Modul
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            plain, fast = module(probe), fuse(module, inplace=True).requires_grad_(False)
+            plain = module(probe)
+            _split_norms(module)
+            fast = fuse(module, inplace=True).requires_grad_(False)
         for layer in fast.modules():
             if isinstance(layer, nn.Conv2d):
                 layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -28,3 +30,16 @@ def sped_up(module: nn.Module, probe: torch.Tensor, again: Callable[[], nn.Modul
     except Exception:  # a module's own code may refuse tracing, or another layout, in any way
         pass
     return again()
+
+
+def _split_norms(module: nn.Module) -> None:
+    """Replace timm's joint batch norm and activation by torch's own layers.
+
+    Only those can be folded into a convolution, or be known to leave a local change local.
+    """
+    for parent in list(module.modules()):
+        for name, joint in list(parent.named_children()):
+            if type(joint).__name__ == "BatchNormAct2d" and isinstance(joint, nn.BatchNorm2d):
+                norm = nn.BatchNorm2d(joint.num_features, joint.eps, affine=joint.affine)
+                norm.load_state_dict(joint.state_dict())
+                setattr(parent, name, nn.Sequential(norm, joint.get_submodule("act")).eval())

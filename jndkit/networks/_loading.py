@@ -1,16 +1,12 @@
 """`load_network`: from a name or a module to a `Network`."""
 
-import functools
 from collections.abc import Sequence
 
 from torch import nn
 
-from ..core import InputError, warn
-from ..core.network_names import joined_name, split_name
-from . import _weights
+from ..core import InputError
+from ..core.network_names import joined_name, without_auto
 from ._network import LOADING, Network, by_name
-
-_FALLBACK = "timm/resnet50.a1_in1k"
 
 
 def load_network(
@@ -28,8 +24,8 @@ def load_network(
     Parameters
     ----------
     network : a torchvision name, `timm/NAME`, `NAME=weights.pth`, a TorchScript or `.pt2` file,
-        `package.module:object` or a module. `"auto"` is `prefer` where its weights load, and
-        otherwise ResNet-50 with a warning. A network asked for by name never falls back.
+        `package.module:object` or a module. `"auto"` is the Inception V3 of Sen et al., or with
+        `prefer="mobilenet_v2"` Kamberov's MobileNetV2, both from the Hugging Face hub.
     device : a torch device. `"auto"` leaves your own module where it is, and gives others CUDA if
         it is present.
     mean, std : what is taken from, and what then divides, the 0-1 values; one number or three
@@ -51,17 +47,5 @@ def load_network(
         return Network(joined_name(type(network).__name__, **stated), network, device)
     if not isinstance(network, str):
         raise InputError(f"The network is a {type(network).__name__}. Expected a name or a module.")
-    source, in_name = split_name(network)
     with LOADING:
-        if source == "auto":
-            network = joined_name(_available(prefer, device), **in_name)
-        return by_name(joined_name(network, **stated), device)
-
-
-@functools.cache
-def _available(prefer: str, device: str) -> str:
-    try:
-        return by_name(prefer, device).name
-    except _weights.WeightsUnavailable:
-        warn(f"The weights of {prefer} cannot be fetched here, so {_FALLBACK} stands in for it.")
-        return _FALLBACK
+        return by_name(joined_name(without_auto(network, prefer), **stated), device)

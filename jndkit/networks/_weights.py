@@ -57,10 +57,11 @@ def _build(name: str, pretrained: bool) -> nn.Module:
         with contextlib.redirect_stdout(io.StringIO()):  # torch.hub prints into our CSV output
             return models.get_model(name, **options)
     except Exception as error:  # the hubs' clients share no base class
+        host = "huggingface.co" if timm else "download.pytorch.org"
         raise WeightsUnavailable(
-            f"The weights of {name} did not load ({first_line(error)}). Check the connection, or "
-            f"name a local file: {name}=weights.pth."
-        ) from error
+            f"The weights of {name} did not load ({first_line(error)}). Connect to {host} once, "
+            f"or name a local file as the network: {name}=weights.pth."
+        ) from None
 
 
 def _from_file(name: str) -> tuple[nn.Module, bool]:

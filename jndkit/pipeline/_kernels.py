@@ -13,6 +13,7 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpec
 
 from ..core import InputError
+from ..core.processors import RAYS_AT_ONCE
 from ..core.progress import PROGRESS_FILE
 from ._plan import Step
 
@@ -26,10 +27,14 @@ logging.getLogger("papermill").addFilter(lambda record: "Kernel died" not in rec
 
 
 class Kernels:
-    """With `threads`, each kernel gets so many: torch crawls when it has to share a processor."""
+    """`jobs` kernels share the `cpus`. Each gets its share of torch's threads, since torch crawls
+    when it has to wait for a processor."""
 
-    def __init__(self, threads: int | None) -> None:
-        self._variables = dict.fromkeys(_THREADS, str(threads)) if threads else {}
+    def __init__(self, jobs: int, cpus: int) -> None:
+        self._variables: dict[str, str] = {}
+        if jobs > 1:
+            self._variables = dict.fromkeys(_THREADS, str(max(cpus // jobs, 1)))
+            self._variables[RAYS_AT_ONCE] = str(min(jobs, cpus))
         self._variables["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or ipykernel 6 prints a warning
         self._managers: weakref.WeakSet[Any] = weakref.WeakSet()
         self._stopped = False

@@ -1,6 +1,6 @@
 """Which notebooks a run takes, in what order, and with which parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,6 @@ from ..study import load_study
 from ..study.folder import find_folder
 from ..study.of_pairs import is_of_pairs
 
-_BEYOND = {  # a notebook's study, and the folder that it writes
-    "07_leaderboard": ("modelfest", "leaderboard"),
-    "08_doppelgangers": ("sen2020", "doppelgangers"),
-    "10_visibility": ("modelfest", "visibility"),
-}
 # Roughly how long the slow ones take beside the others, by default and when quick.
 _WEIGHTS = {
     "03_distances": (14, 2),
@@ -34,6 +29,8 @@ class Step:
     folder: Path
     parameters: dict[str, Any]
     weight: float
+    waits_for: "Step | None" = None  # a step of another folder, whose work this one builds on
+    part_of: "Step | None" = None  # a step that writes all that this one does, and more
 
     @property
     def source(self) -> Path:
@@ -44,30 +41,51 @@ class Step:
         return self.folder / "notebooks" / f"{self.notebook}.ipynb"
 
 
-def plan(study: PathLike | None, root: Path, parameters: dict[str, Any]) -> list[list[Step]]:
-    """For each results folder, the steps that make it. No folder needs another."""
+def plan(
+    study: PathLike | None, root: Path, parameters: dict[str, Any], paper: bool = False
+) -> list[list[Step]]:
+    """For each results folder, the steps that make it."""
+    if paper and study is not None:
+        raise InputError("--paper makes the two papers, and takes no --study. Leave one out.")
     first = "sen2020" if study is None else str(study)
-    source = find_folder(first)
-    own = [*STAGES, *["06_paper_check"] * (source == find_folder("sen2020"))]
-    chains = [(["12_judged_pairs"] if is_of_pairs(load_study(source)) else own, first, source.name)]
-    if study is None:
-        chains += [([*STAGES], "modelfest", "modelfest")]
-        chains += [([notebook], *where) for notebook, where in _BEYOND.items()]
-
-    accepted = {name: parameter_names(name) for notebooks, _, _ in chains for name in notebooks}
-    known = {"quick", "device"}.union(*accepted.values())  # a study of pairs has no use for them
-    for name in parameters.keys() - known:
-        raise InputError(f"No notebook has the parameter {name!r}. {choices(name, sorted(known))}")
     quick = flag("quick", parameters.get("quick"))
+    known = {"quick", "device"}  # a study of pairs has no use for them
 
     def step(notebook: str, subject: str, folder: str) -> Step:
+        accepted = parameter_names(notebook)
+        known.update(accepted)
         values = parameters | {"study": subject, "out": str(root)}
         if subject != first:
             values.pop("responses", None)
-        values = {key: values[key] for key in sorted(accepted[notebook] & values.keys())}
+        values = {key: values[key] for key in sorted(accepted & values.keys())}
         return Step(notebook, root / folder, values, _WEIGHTS.get(notebook, (1, 1))[quick])
 
-    return [[step(name, *where) for name in notebooks] for notebooks, *where in chains]
+    own = [step(name, first, find_folder(first).name) for name in _notebooks_of(first, paper)]
+    chains = [own]
+    if study is None:
+        kamberov = step("08_doppelgangers", "sen2020", "doppelgangers")
+        if paper:
+            alone = kamberov.parameters | {"on_rays": False}
+            chains.append([replace(kamberov, parameters=alone, part_of=kamberov)])
+        else:
+            scoring = next(one for one in own if one.notebook == "03_distances")
+            chains += [
+                [step(name, "modelfest", "modelfest") for name in STAGES],
+                [step("07_leaderboard", "modelfest", "leaderboard")],
+                [replace(kamberov, waits_for=scoring)],  # it labels the same rays
+                [step("10_visibility", "modelfest", "visibility")],
+            ]
+    for name in parameters.keys() - known:
+        raise InputError(f"No notebook has the parameter {name!r}. {choices(name, sorted(known))}")
+    return chains
+
+
+def _notebooks_of(study: str, paper: bool) -> list[str]:
+    if is_of_pairs(load_study(study)):
+        return ["12_judged_pairs"]
+    if find_folder(study) == find_folder("sen2020") and not paper:
+        return [*STAGES, "06_paper_check"]
+    return list(STAGES)
 
 
 def parameter_names(notebook: str) -> set[str]:

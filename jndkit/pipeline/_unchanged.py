@@ -2,10 +2,6 @@
 
 import os
 import re
-import subprocess
-import sys
-import threading
-from functools import cached_property
 from pathlib import Path
 
 from .. import datasets
@@ -20,7 +16,6 @@ from ._plan import Step
 # Names of jndkit's own, and numbers. Anything else may be a user's code or file, or depend on one.
 _PLAIN = r"timm/[\w.]+|[\w,\s]*|[\d.]+"
 _HASHED = ("study", "responses", "out", "scheduler")  # by their content, or of no consequence
-_AUTO = "from jndkit.networks import load_network; print(load_network('auto', 'cpu').name)"
 
 
 class Unchanged:
@@ -31,7 +26,6 @@ class Unchanged:
         files = [file for file in files if file.is_file()]
         mirror = os.environ.get("JNDKIT_MIRROR")
         self._key = digest(inputs, results.versions(), mirror, *map(sha256, sorted(files)))
-        self._asking = threading.Lock()
 
     def note(self, step: Step) -> None:
         write_atomic(self._file(step), self._fingerprint(step))
@@ -46,10 +40,7 @@ class Unchanged:
             return False
         if file.read_text() != self._fingerprint(step):
             return False
-        if any(sha256(path) != known for path, known in written.items()):
-            return False
-        with self._asking:
-            return not record.inputs.get("auto_network") or record.inputs["network"] == self._auto
+        return all(sha256(path) == known for path, known in written.items())
 
     def _can_tell(self, step: Step, record: results.Record) -> bool:
         given = {name: value for name, value in step.parameters.items() if name not in _HASHED}
@@ -70,9 +61,3 @@ class Unchanged:
 
     def _file(self, step: Step) -> Path:
         return step.folder / ".notebooks" / f"{step.notebook}.fingerprint"
-
-    @cached_property
-    def _auto(self) -> str:
-        """What the network "auto" is today. Another process asks, so that this one stays small."""
-        found = subprocess.run([sys.executable, "-c", _AUTO], capture_output=True, text=True)
-        return found.stdout.strip()

@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..core import is_simulated, to_csv, write_atomic
+from ..core import is_simulated, to_csv
 from ..core.cache import code_version, digest
 from ..core.imports import import_object
-from ..core.network_names import joined_name, split_name
+from ..core.network_names import without_auto
 from ..measures.requests import Request, fit_of, requested
 from ..measures.table import CLASSICAL, PAPER_MEASURES, row
 from ..responses.answers import COLUMNS
@@ -23,7 +23,6 @@ from ..study.of_pairs import is_of_pairs
 from .parameters import flag, names, text
 
 QUICK_NETWORK = "timm/resnet18.a1_in1k"
-AUTO_NETWORK = ".auto-network"  # in `out`: what "auto" came to, so that it is said only once
 
 
 class Conditions:
@@ -81,12 +80,9 @@ class Conditions:
 
     def use_network(self) -> Any:
         """The run's network, for `load_network`. From here on the results depend on it."""
-        network, settled = self.study.network, self.out / AUTO_NETWORK
-        if isinstance(network, str) and (parts := split_name(network))[0] == "auto":
-            if not settled.exists():
-                write_atomic(settled, _loaded("auto", self.device).name)
-            self.inputs["auto_network"] = True
-            network = joined_name(settled.read_text(), **parts[1])
+        network = self.study.network
+        if isinstance(network, str):
+            network = without_auto(network)
         self.inputs["network"] = network
         if not re.fullmatch(r"timm/[\w.]+|\w+", str(network)):  # its name says nothing of weights
             own = _loaded(network, self.device)

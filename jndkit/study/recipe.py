@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core import DATA, InputError, first_line, read_bytes, read_image, read_text, sha256
+from ..core.network_names import without_auto
 from ..stimuli import adversarial_ray, crafted_direction, fgsm, pgd
 from ..stimuli.directions import ADVERSARIAL
 from ..stimuli.protocol import guard_ray
@@ -43,8 +44,9 @@ class Recipe:
         """The name of the network behind the attack directions, if there are any."""
         if not set(self.settings.directions) & set(ADVERSARIAL):
             return None
-        named = isinstance(self._network, str) and not self._network.startswith("auto")
-        return self._network if named else self._victim.name
+        if isinstance(self._network, str):
+            return without_auto(self._network)
+        return self._victim.name
 
     def ray(self, image: str, direction: str) -> Ray:
         number, picture = self._pictures[image]
