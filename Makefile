@@ -3,7 +3,7 @@ BIN := .venv/bin
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))))
 PYTHON ?= python3
 
-.PHONY: paper reproduce quick test test-quick lint lab bench figures check install pinned
+.PHONY: paper reproduce quick test test-quick lint lab bench figures check check-paper install pinned
 
 paper: install  ## the tables and figures of the two papers, into results/
 	$(BIN)/jndkit reproduce --paper $(ARGS)
@@ -44,6 +44,9 @@ figures: install  ## copy a whole run into figures/
 check: install  ## compare a whole run with figures/
 	$(BIN)/jndkit reproduce --download $(ARGS)
 	$(BIN)/python scripts/check_figures.py results figures
+
+check-paper: paper  ## compare the papers' tables with figures/
+	$(BIN)/python scripts/check_figures.py results figures --paper
 
 install: .venv/.installed
 

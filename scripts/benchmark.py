@@ -19,13 +19,13 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from benchmark_runs import Rows, attack, own_measure, quick, reproduce, tests, watched
+from benchmark_runs import Rows, attack, modelfest, own_measure, quick, reproduce, tests, watched
 
 import jndkit as jk
 from jndkit.measures import CLASSICAL
 from jndkit.study import new_study
 
-NETWORK = "timm/resnet50.a1_in1k"
+NETWORK = "timm/inception_v3.tv_in1k"
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -217,7 +217,7 @@ print(time.time() - start)
     )
 
 
-PARTS = {f.__name__: f for f in (reproduce, quick, own_measure, tests, attack)}
+PARTS = {f.__name__: f for f in (reproduce, quick, modelfest, own_measure, tests, attack)}
 PARTS |= {f.__name__: f for f in (classical, fast_paths, dnn, visibility, growth, topology)}
 
 

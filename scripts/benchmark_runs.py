@@ -1,4 +1,4 @@
-"""Whole commands, each timed beside the same command of release 0.1.0. It needs a git clone."""
+"""Whole commands, each timed beside the same command of a release. It needs a git clone."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
-RELEASE = "13c7c31"
+RELEASES = {"0.1.0": "13c7c31", "0.2.0": "a1ef951"}
 Rows = Iterator[tuple[str, str, str, str]]
 
 
@@ -43,10 +43,11 @@ def watched(*arguments: str, tree: Path = ROOT, **variables: str) -> Watched:
 
 
 @contextlib.contextmanager
-def both_versions() -> Iterator[tuple[Path, Path]]:
+def both_versions(release: str) -> Iterator[tuple[Path, Path]]:
     with tempfile.TemporaryDirectory() as scratch:
         archive, tree = f"{scratch}/release.tar", Path(scratch) / "release"
-        subprocess.run(["git", "archive", "--output", archive, RELEASE], cwd=ROOT, check=True)
+        command = ["git", "archive", "--output", archive, RELEASES[release]]
+        subprocess.run(command, cwd=ROOT, check=True)
         shutil.unpack_archive(archive, tree)
         yield tree, ROOT
 
@@ -55,31 +56,44 @@ def row(name: str, before: float, now: float, unit: str = "s") -> tuple[str, str
     return name, f"{before:.4g} {unit}", f"{now:.4g} {unit}", f"{before / now:.1f} x"
 
 
-def _twice(name: str, *options: str) -> Rows:
-    runs = []
-    with both_versions() as trees:
-        for tree in trees:
-            with tempfile.TemporaryDirectory() as scratch:
-                command = ["-m", "jndkit", "reproduce", "--out", f"{scratch}/results", *options]
-                where = {"tree": tree, "JNDKIT_CACHE": f"{scratch}/cache"}
-                runs.append([watched(*command, **where) for _ in range(2)])
-    cold, warm = zip(*runs, strict=True)
-    yield row(f"{name}, empty cache", *(round(run.seconds) for run in cold))
-    yield row("The same again", *(round(run.seconds) for run in warm))
-    yield row("Its peak memory with one job", *(round(run.megabytes) for run in cold), "MB")
+def _twice(tree: Path, *options: str) -> list[Watched]:
+    """`jndkit reproduce` with an empty cache, and then once more."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = ["-m", "jndkit", "reproduce", "--out", f"{scratch}/results", *options]
+        return [watched(*command, tree=tree, JNDKIT_CACHE=f"{scratch}/cache") for _ in range(2)]
+
+
+def _rows(name: str, before: list[Watched], now: list[Watched]) -> Rows:
+    yield row(f"{name}, empty cache", round(before[0].seconds), round(now[0].seconds))
+    yield row("The same again", round(before[1].seconds), round(now[1].seconds))
+    peaks = round(before[0].megabytes), round(now[0].megabytes)
+    yield row("Its peak memory with one job", *peaks, "MB")
+
+
+def _beside(release: str, name: str, *options: str) -> Rows:
+    with both_versions(release) as trees:
+        yield from _rows(name, *(_twice(tree, *options) for tree in trees))
 
 
 def reproduce() -> Rows:
-    yield from _twice("make reproduce")
+    """Release 0.2.0 had no shorter way to the papers than its whole run."""
+    with both_versions("0.2.0") as (release, _):
+        before = _twice(release)
+    yield from _rows("make paper", before, _twice(ROOT, "--paper"))
+    yield from _rows("make reproduce", before, _twice(ROOT))
 
 
 def quick() -> Rows:
-    yield from _twice("make quick", "--quick")
+    yield from _beside("0.2.0", "make quick", "--quick")
+
+
+def modelfest() -> Rows:
+    yield from _beside("0.1.0", "--study modelfest --quick", "--study", "modelfest", "--quick")
 
 
 def tests() -> Rows:
     command = ["-m", "pytest", "-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]
-    with both_versions() as trees:
+    with both_versions("0.2.0") as trees:
         runs = [watched(*command, tree=tree, OMP_NUM_THREADS="1") for tree in trees]
     yield row("make test", *(round(run.seconds) for run in runs))
 
@@ -124,7 +138,7 @@ print((time.process_time() - start) / len(images))
 def attack() -> Rows:
     command = ["-W", "ignore", "-c", _ATTACK, str(ROOT / "scripts")]
     alone = {"JNDKIT_CACHE": "off", "OMP_NUM_THREADS": "1"}
-    with both_versions() as trees:
+    with both_versions("0.1.0") as trees:
         runs = [watched(*command, tree=tree, **alone) for tree in trees]
     seconds = (round(float(run.output), 2) for run in runs)
     yield row("The least visible attack on a 32 x 32 picture, one core", *seconds)

@@ -1,6 +1,8 @@
 """Compare a fresh run's tables with the committed ones. It fails if any differs past its tolerance.
 
-python scripts/check_figures.py results figures
+python scripts/check_figures.py results figures [--paper]
+
+With --paper, only the tables that `make paper` writes are compared.
 """
 
 import sys
@@ -12,16 +14,23 @@ import pandas as pd
 # Relative tolerances. Networks and models of vision compute in float32, which each processor
 # rounds in its own way, and kappa divides by the distance of a one-value change.
 FLOAT64, FLOAT32 = 1e-6, 2e-2
+OPTIMISED = 1e-3  # where lifelines' optimiser stops
 EXACT_MEASURES = ("l0", "l1", "l2", "l3", "linf", "emd", "ssim")
 SKIPPED_COLUMNS = ("ms_per_image",)  # timings
+PAPER_FOLDERS = ("sen2020", "doppelgangers")
+BEYOND_THE_PAPERS = ("paper_", "doppelgangers_", "fooling_")  # in those folders
 
 
 def tolerances(folder: str, table: pd.DataFrame, column: str) -> np.ndarray:
     """For each row. The five stages name the measure in a row or in a column's heading."""
     if folder not in ("sen2020", "modelfest"):
         return np.full(len(table), FLOAT32)
+    if "dnn" in column or column == "probability":
+        return np.full(len(table), FLOAT32)
+    if column in ("lognormal", "sigma") and "kaplan_meier" in table:
+        return np.full(len(table), OPTIMISED)
     measure = table.get("measure", pd.Series(column, table.index))
-    deep = measure.str.startswith("dnn_") | (("measure" in table) & ~measure.isin(EXACT_MEASURES))
+    deep = ("measure" in table) & ~measure.isin(EXACT_MEASURES)
     return np.where(deep, FLOAT32, FLOAT64)
 
 
@@ -42,8 +51,11 @@ def faults(folder: str, new: pd.DataFrame, old: pd.DataFrame) -> list[str]:
     return found
 
 
-def main(results: Path, gallery: Path) -> int:
+def main(results: Path, gallery: Path, paper: bool = False) -> int:
     files, differing = sorted(gallery.glob("*/tables/*.csv")), 0
+    if paper:
+        files = [file for file in files if file.parts[-3] in PAPER_FOLDERS]
+        files = [file for file in files if not file.name.startswith(BEYOND_THE_PAPERS)]
     for file in files:
         name, found = file.relative_to(gallery), ["the run has not written it"]
         if (results / name).exists():
@@ -56,4 +68,4 @@ def main(results: Path, gallery: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(Path, sys.argv[1:])))
+    sys.exit(main(*map(Path, sys.argv[1:3]), paper="--paper" in sys.argv))

@@ -35,7 +35,9 @@ PIXELS = """canvas => {
 }"""
 
 
-NAMES = [os.environ.get("JNDKIT_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+# The headless shell is Chromium without its windows, which cost more than most of these pages.
+NAMES = [os.environ.get("JNDKIT_BROWSER", "chromium-headless-shell")]
+NAMES += ["chromium", "chromium-browser", "google-chrome"]
 CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
 
 
@@ -86,7 +88,7 @@ def screen(page, name, shot=None):
 def press(page, key, times=1):
     for _ in range(times):
         getattr(page, "page", page).keyboard.press(key)
-        page.wait_for_function("() => !document.querySelector('.jnd[data-busy]')")
+        page.wait_for_function("() => !document.querySelector('.jnd[data-busy]')", polling=5)
 
 
 def trial(page, number):

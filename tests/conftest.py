@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import json
 import os
@@ -25,6 +26,7 @@ gc.set_threshold(50_000)  # as in the kernels: torch makes each search for garba
 ROOT = Path(__file__).parent.parent
 PHOTOS = ROOT / "data" / "sen2020"
 NETWORK = "timm/resnet18.a1_in1k"
+TINY_NETWORK = f"{ROOT / 'tests' / 'tiny.py'}:network"
 COLUMNS = ["participant", "image", "direction", "scale", "gave_up"]
 
 
@@ -126,7 +128,8 @@ def own_study_template(tmp_path_factory):
         blurred.save(root / "blur" / f"step{step}.png")
     own = ["wall:halves=halves.npy", "wall:attack=attack.png", "wall:blur=blur"]
     arguments = ["--directions", "S_Red_Box,M_Red_Eye,X_RGB_Box", "--eyes", "wall=29,28"]
-    jndkit("new", "study", "wall.png", *arguments, *(f"--own={o}" for o in own), cwd=root)
+    with contextlib.chdir(root):
+        jndkit_here("new", "study", "wall.png", *arguments, *(f"--own={o}" for o in own))
     return root / "study"
 
 
@@ -173,7 +176,14 @@ def serve():
             server.kill()
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses by the marks
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that the two processes end together."""
-    for part in reversed(["notebooks", "browser", "server", "stages", "visibility"]):
+    for item in items:
+        for fixture in {"browser", "network"} & set(getattr(item, "fixturenames", [])):
+            item.add_marker(fixture)
+        if "results" in getattr(item, "fixturenames", []):  # a whole run of the pipeline
+            item.add_marker("slow")
+            item.add_marker("network")
+    # The longest files go first, so that the two processes end together.
+    for part in reversed(["notebooks", "browser", "edits", "server", "stages", "visibility"]):
         items.sort(key=lambda item: not item.path.name.startswith(f"test_{part}"))

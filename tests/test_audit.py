@@ -9,6 +9,7 @@ import jndkit as jk
 from jndkit.audit import audit
 
 
+@pytest.mark.slow
 def test_audit_changes_the_label_of_all_three_photographs(tmp_path, network, small_photos):
     folders = ["--out", tmp_path / "out", "--study", tmp_path / "next"]
     jndkit_here("audit", *small_photos, "--network", NETWORK, "--steps", 20, *folders)

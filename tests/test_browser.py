@@ -141,7 +141,7 @@ def test_held_keys_going_back_and_giving_up_early(brisk, host, visit):
 )
 def test_each_image_pixel_covers_whole_device_pixels(brisk, host, browser, ratio, zoom):
     # A real scale factor, as page zoom sets. Playwright's emulated one lays out differently.
-    flags = [f"--force-device-scale-factor={ratio}", "--window-size=1001,801"]
+    flags = [f"--force-device-scale-factor={ratio}", "--window-size=1001,801", "--disable-gpu"]
     scaled = browser.browser_type.launch(executable_path=CHROMIUM, args=flags)
     study, page = jk.load_study(brisk), scaled.new_page(no_viewport=True)
     page.goto(host(brisk).url)

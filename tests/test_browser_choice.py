@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browsing import HURRY, begin, jupyterlab, press, screen, trial
+from cells import run_cells
 from conftest import edit, jndkit_here
 from PIL import Image
 from websocket import create_connection
@@ -91,8 +92,8 @@ panel"""
         print(name, row.kappa, row.ci_low, row.ci_high)
         assert row.ci_low < KAPPA < row.ci_high < 2.5 * KAPPA
 
-    options = ["--quick", "--measures", "l1", "--out", tmp_path / "out"]
-    jndkit_here("reproduce", "--study", study, *options)
+    for stage in ("01b", 2, 4):
+        run_cells(stage, study=study, measures="l1", out=tmp_path / "out")
     tables = tmp_path / "out" / "choice" / "tables"
     fitted = pd.read_csv(tables / "answers.csv")
     error = 20 * np.log10(fitted.scale / fitted.direction.map(THRESHOLDS))
@@ -241,6 +242,7 @@ def firefox(tmp_path):
             process.terminate()
 
 
+@pytest.mark.browser
 def test_both_tasks_in_firefox(study, brisk, host, firefox):
     tab = firefox("browsingContext.create", type="tab")["context"]
     firefox("browsingContext.setViewport", context=tab, viewport={"width": 1366, "height": 657})

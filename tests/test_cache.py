@@ -1,5 +1,6 @@
 import dataclasses
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import diskcache
@@ -8,7 +9,7 @@ import pytest
 from conftest import answers, dots_study
 
 import jndkit as jk
-from jndkit.core import cache
+from jndkit.core import cache, freshness
 from jndkit.measures.table import TABLE
 
 
@@ -72,6 +73,24 @@ def test_an_interrupted_run_resumes(computed, monkeypatch):
     assert len(computed) == 3
 
 
+def test_rays_scored_at_once_give_the_same_and_a_users_function_stays_in_its_thread(
+    no_cache, monkeypatch
+):
+    threads = set()
+
+    def mine(reference, image):
+        threads.add(threading.get_ident())
+        return abs(image - reference).sum()
+
+    def scored():
+        given = answers(**{f"d{size}": [size, 9] for size in range(1, 9)})
+        return jk.evaluate(dots_study(range(1, 9)), given, ["ssim", mine]).distances.all_ladders
+
+    alone = scored()
+    monkeypatch.setenv("JNDKIT_RAYS_AT_ONCE", "2")
+    assert scored().equals(alone) and threads == {threading.get_ident()}
+
+
 def test_writers_at_once_never_mix_their_values(computed):
     def ask(start):
         return jk.ladder(ray(), "l1", range(start, start + 9))["l1"]
@@ -103,14 +122,14 @@ def test_other_weights_get_other_entries(computed, tmp_path, cat):
 
 def test_an_edit_to_any_computing_file_retires_the_entries(computed, tmp_path, monkeypatch):
     jk.ladder(ray(), "ssim", [1])
-    copy = shutil.copytree(cache.PACKAGE, tmp_path / "jndkit")
-    monkeypatch.setattr(cache, "PACKAGE", copy)
+    copy = shutil.copytree(freshness.PACKAGE, tmp_path / "jndkit")
+    monkeypatch.setattr(freshness, "PACKAGE", copy)
     for file, passes in [("cli.py", 1), ("core/pixels.py", 2), ("networks/_weights.py", 3)]:
         (copy / file).write_text("edited")
-        cache.code_version.cache_clear()
+        freshness.computing_code.cache_clear()
         jk.ladder(ray(), "ssim", [1])
         assert len(computed) == passes
-    cache.code_version.cache_clear()
+    freshness.computing_code.cache_clear()
 
 
 def test_the_cache_stays_under_its_size(computed, tmp_path, monkeypatch, rng):

@@ -15,6 +15,7 @@ import jndkit as jk
 from jndkit.cli import main
 
 
+@pytest.mark.slow
 def test_distance_and_kappa_print_csv_and_warn_on_standard_error(own_study, tmp_path):
     first, second = PHOTOS / "cat.png", PHOTOS / "panda.png"
     table = pd.read_csv(
@@ -48,7 +49,11 @@ def test_distance_and_kappa_print_csv_and_warn_on_standard_error(own_study, tmp_
         (["reproduce", "-p", "quick", "maybe"], "expected true or false"),
         (["reproduce", "--responses", "absent.csv"], "cannot read absent.csv"),
         (["reproduce", "--study", "modelfest", "--measures", "l2,sim"], "did you mean 'ssim'"),
-        (["reproduce", "--study", "sen2020", "--network", "resnet5"], "did you mean 'resnet50'"),
+        pytest.param(
+            ["reproduce", "--study", "sen2020", "--network", "resnet5"],
+            "did you mean 'resnet50'",
+            marks=pytest.mark.slow,
+        ),
         (
             ["distance", PHOTOS / "cat.png", "small.png"],
             "cat.png is 299 x 299, but small.png is 8 x 6",
@@ -68,12 +73,14 @@ def test_bad_input_gets_one_line(tmp_path, arguments, words, monkeypatch, capfd)
     assert line.startswith("error: ") and words in line
 
 
+@pytest.mark.slow
 def test_output_is_utf_8_in_an_ascii_locale(own_study):
     answers(blur=[3]).assign(participant="Zoë").to_csv(own_study / "responses.csv", index=False)
     plain = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     assert "Zoë" in jndkit("export", own_study, "--csv", env=plain, encoding="utf-8").stdout
 
 
+@pytest.mark.slow
 def test_the_readmes_line_puts_the_environment_on_the_path(tmp_path):
     """In whichever kind of environment runs the tests: one made by a conda tool, or by venv."""
     [line] = re.findall(r"(?m)^export PATH=.*$", (ROOT / "README.md").read_text())
@@ -84,6 +91,7 @@ def test_the_readmes_line_puts_the_environment_on_the_path(tmp_path):
     assert shown.split() == ["jndkit", jk.__version__, "imported"]
 
 
+@pytest.mark.slow
 def test_wheel_carries_notebooks_and_data_and_runs_on_its_own(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
@@ -93,7 +101,7 @@ def test_wheel_carries_notebooks_and_data_and_runs_on_its_own(tmp_path):
     [wheel] = tmp_path.glob("*.whl")
     shutil.unpack_archive(wheel, tmp_path, "zip")
     with zipfile.ZipFile(wheel) as archive:
-        assert sum(name.endswith(".ipynb") for name in archive.namelist()) == 13
+        assert sum(name.endswith(".ipynb") for name in archive.namelist()) == 14
         assert any("licenses/data/modelfest/LICENSE" in name for name in archive.namelist())
     code = "import jndkit as jk; s = jk.load_study('modelfest'); print(s.folder, len(s.responses))"
     shown = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)

@@ -100,6 +100,7 @@ def test_the_display_is_taken_in_plain_terms_and_always_shown(held):
     assert "assumed" in repr(small)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_pictures(tmp_path, cat):
     def peak(count):
         for name in ("clean", "attack"):
@@ -131,6 +132,7 @@ def simulated(rng, share, people, pictures, repeats, spread):
     return pd.DataFrame({"participant": who, "image": shown, "correct": correct})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design", [(3, 30, 3, 0.05), (12, 10, 9, 0.1), (30, 30, 1, 0.1), (20, 20, 4, 0)]
 )
@@ -144,6 +146,7 @@ def test_an_attack_at_the_margin_is_rarely_called_invisible(rng, design):
     assert invisible <= 0.07 and covered >= 0.92
 
 
+@pytest.mark.slow
 def test_a_simulated_cohorts_study_of_pairs_recovers_the_truth(held, folders, rng):
     arguments = ["clean", "a", "b", "--magnification", 4, "--study", "study"]
     done = jndkit("compare", *arguments, cwd=folders)
@@ -205,6 +208,7 @@ def test_same_different_judgements_give_the_same_table(held, rng):
     )
 
 
+@pytest.mark.slow
 @needs_mirror("goepfert2019-sample")
 def test_goepferts_attacks_are_both_visible():
     summary = detection(goepfert_pairs()).summary.set_index("attack")

@@ -37,6 +37,7 @@ def table(rng):
     return answers(**{f"d{size}": rng.integers(2, 60, 6) for size in SIZES})
 
 
+@pytest.mark.slow
 def test_cluster_gives_the_same_tables_and_loads_the_network_once_a_worker(client, cat, no_cache):
     directions = {f"d{i}": np.random.default_rng(i).normal(size=(75, 75, 3)) for i in range(6)}
     study = jk.Study(
@@ -58,6 +59,7 @@ def test_cluster_gives_the_same_tables_and_loads_the_network_once_a_worker(clien
     assert set(client.run(loads).values()) in ({1}, {0, 1})
 
 
+@pytest.mark.slow
 def test_a_worker_killed_mid_run_changes_nothing(client, table, tmp_path, no_cache):
     marker, tester = str(tmp_path / "killed"), os.getpid()
 
@@ -79,6 +81,7 @@ def test_a_worker_killed_mid_run_changes_nothing(client, table, tmp_path, no_cac
     pd.testing.assert_frame_equal(there.agreement, here.agreement)
 
 
+@pytest.mark.slow
 def test_command_line_takes_a_scheduler(client, no_cache):
     with distributed.get_task_stream(client) as stream:
         done = jndkit(
@@ -94,6 +97,7 @@ def test_command_line_takes_a_scheduler(client, no_cache):
     assert sum("compute" in str(task["key"]) for task in stream.data) == 43
 
 
+@pytest.mark.slow
 def test_robustness_on_a_cluster_is_the_same(client, no_cache):
     import torch
 

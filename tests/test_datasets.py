@@ -120,6 +120,7 @@ def test_a_colour_gabor_has_its_cone_contrast_and_luminance():
     assert ray.viewing.peak_luminance * to_linear(128) == pytest.approx(200, rel=1e-3)
 
 
+@pytest.mark.slow
 @needs_mirror("zhang2022")
 def test_zhang_thresholds_and_noise():
     study = jk.load_study("zhang2022")

@@ -34,6 +34,7 @@ def test_kaplan_meier_matches_lifelines(rng):
     assert 20 < points < 60
 
 
+@pytest.mark.slow
 def test_lognormal_matches_lifelines(rng):
     for _ in range(5):
         scale, gave_up, weights = censored_resamples(rng, 3)

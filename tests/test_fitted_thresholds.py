@@ -19,6 +19,7 @@ def observer(rng, name, count=60, **thresholds):
     return pd.concat(runs).assign(participant=name, image="wall")
 
 
+@pytest.mark.slow
 def test_one_observers_interval_holds_their_kappa_and_narrows_with_trials(rng):
     study, true = dots_study([1, 4, 16]), 16 * 10 / 20
 
@@ -82,6 +83,7 @@ def test_vision_models_get_the_pixels_per_degree_that_people_had(cat, rng):
     assert scored(table).at_answers.visibility.tolist() == pytest.approx([at(10)] * 8)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Thresholds below the smallest")
 def test_the_plan_foretells_a_forced_choice_studys_interval(rng):
     study = dots_study([1, 4])

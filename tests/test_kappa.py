@@ -73,6 +73,7 @@ def test_scales_go_through_the_running_maximum():
     assert not result.estimates.monotone.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("medians", "units", "sigma", "steps"),
     [
@@ -216,6 +217,7 @@ def test_fitted_thresholds_are_not_rounded(frames):
     assert result.agreement.threshold_error_db.tolist() == pytest.approx([decibels(2), 0], abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case", ["Two rays", "One noisy ray of six", "Unequal answers: 2, 3, all, all"]
 )

@@ -108,6 +108,7 @@ def test_what_cannot_be_ranked_on_is_refused():
             jk.leaderboard(datasets=data, entrants="l2")
 
 
+@pytest.mark.slow
 @needs_mirror("cai2025")
 def test_masking_is_held_out_and_draws_of_noise_count_once():
     board = jk.leaderboard(datasets="masking", entrants="visibility,l2")
@@ -118,6 +119,7 @@ def test_masking_is_held_out_and_draws_of_noise_count_once():
     assert plots.human_curves(board, ["visibility", "l2"]).axes
 
 
+@pytest.mark.slow
 def test_the_joint_fit_recovers_simulated_observers_and_its_folds_forget(monkeypatch):
     true = ParametersV2(gain=200, dim=40)
     grey = torch.full((1, 1, 32, 32), 0.5)

@@ -25,6 +25,7 @@ def normalised(image):
     return torch.tensor(scaled).permute(2, 0, 1)[None].contiguous()
 
 
+@pytest.mark.slow
 def test_ladder_equals_one_eager_pass_a_scale(cat, network, rng, no_cache):
     model = timm.create_model(NETWORK[5:], pretrained=True).eval().double()
     picture, scales = cat[::3, ::3], [2, 3, 40, 128]
@@ -58,6 +59,7 @@ def test_values_do_not_depend_on_the_batch(network, no_cache):
     np.testing.assert_allclose(batched, alone, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_skipped_scales_stay_within_the_stated_tolerance(cat, network, rng):
     picture, box = cat[::4, ::4], np.zeros((75, 75, 3))
     box[20:40, 20:50] = 1
@@ -92,6 +94,7 @@ def test_a_local_ray_takes_less_work(network, no_cache):
     assert work["S_Red_Box"] < 0.5 * work["X_RGB_Box"]
 
 
+@pytest.mark.slow
 def test_inception_from_a_file_transforms_its_input(cat, tmp_path):
     torch.manual_seed(0)
     model = torchvision.models.inception_v3(init_weights=False, transform_input=True)
@@ -123,6 +126,7 @@ def test_own_module_is_used_as_it_is_and_left_untouched(cat):
     assert module.training and module[2].weight.requires_grad
 
 
+@pytest.mark.slow
 @pytest.mark.network
 def test_auto_is_torchvisions_inception_with_its_own_input_transform(cat):
     weights = timm.create_model("inception_v3.tv_in1k", pretrained=True).state_dict()
@@ -163,7 +167,8 @@ def test_without_weights_or_a_connection_one_line_names_a_remedy(monkeypatch):
     def unreachable(*arguments, **options):
         raise OSError("no route\nand a page of advice")
 
-    monkeypatch.setattr(timm, "create_model", unreachable)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", unreachable)
     monkeypatch.setattr(torchvision.models, "get_model", unreachable)
     for name, host in {"auto?size=77": "huggingface.co", "inception_v3": "pytorch.org"}.items():
         with pytest.raises(
@@ -198,6 +203,7 @@ def test_unknown_networks(name, words):
         load_network(name)
 
 
+@pytest.mark.slow
 def test_a_network_on_modelfest_is_ranked_and_its_doppelgangers_are_real(network):
     whole = jk.load_study("modelfest")
     rays = {key: whole.rays[key] for key in list(whole.rays)[2::7]}

@@ -1,5 +1,7 @@
 """The notebooks, executed, and what they write. The default run here is the quick one."""
 
+import ast
+import io
 import json
 import os
 import re
@@ -12,11 +14,16 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from cells import code_cells, run_cells
 from conftest import NETWORK, ROOT, answers, jndkit
+from scipy import stats
 
 import jndkit as jk
+from jndkit.core import to_csv
 from jndkit.measures import CLASSICAL
 from jndkit.pipeline import parameter_names
+from jndkit.reporting import direction_table, kappa_table
+from jndkit.visibility import share_noticing
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
@@ -68,6 +75,20 @@ def test_committed_clean_with_one_parameters_cell(file):
     assert parameter_names(file.stem) and not any(cell.get("outputs") for cell in cells)
 
 
+@pytest.mark.parametrize("file", NOTEBOOKS[1:], ids=lambda file: file.stem)
+def test_no_cell_rebinds_a_parameter(file):
+    """Or the cell that reads the parameters could not be run again."""
+    reserved = {name for other in NOTEBOOKS[1:7] for name in parameter_names(other.stem)}
+    _, *cells = code_cells(file.stem.partition("_")[0])
+    nodes = [node for cell in cells for node in ast.walk(ast.parse(cell.source))]
+    bound = {
+        node.id
+        for node in nodes
+        if isinstance(getattr(node, "ctx", None), ast.Store) and hasattr(node, "id")
+    }
+    assert not bound & (reserved | parameter_names(file.stem))
+
+
 @pytest.mark.parametrize("study", ["sen2020", "modelfest"])
 def test_every_table_and_figure_is_written_and_equals_evaluate(results, study):
     folder = results / study
@@ -82,12 +103,23 @@ def test_every_table_and_figure_is_written_and_equals_evaluate(results, study):
     result = jk.evaluate(study, measures=CLASSICAL, network=NETWORK)
     pd.testing.assert_frame_equal(table(folder, "kappa"), result.kappa, rtol=1e-12)
     pd.testing.assert_frame_equal(table(folder, "agreement"), result.agreement, rtol=1e-12)
+    by_package = {
+        "exclusions": result.exclusions,
+        "censoring": result.censoring,
+        "table2": kappa_table(result.kappa, "uncensored_median"),
+        "table3": kappa_table(result.kappa, "first_quartile"),
+    }
+    for name, expected in by_package.items():
+        expected = pd.read_csv(io.StringIO(to_csv(expected)))
+        pd.testing.assert_frame_equal(table(folder, name), expected, rtol=1e-12)
     provenance = json.loads((folder / "provenance.json").read_text())
     assert provenance["responses"] == {"sen2020": "simulated", "modelfest": "human"}[study]
     assert provenance["network"] == NETWORK and "study.toml" in provenance["study_sha256"]
     report = (folder / "report.html").read_text()
     assert report.index("smallest kappa in Table 2") < report.index("Table 1. What each")
     assert "Figure 5. Just-noticeable" in report and "Incomplete" not in report
+    assert ("freely licensed stand-ins" in report) == (study == "sen2020")
+    assert "own code" not in report  # in a real kernel too, unedited distances are recognised
     assert "afresh" not in report and provenance["quick"] and provenance["measures"] == [*CLASSICAL]
     assert f'href="{study}/report.html"' in (results / "index.html").read_text()
     assert report.count("data:image/png") >= 8 and not re.search(r'(src|href)="(?!data:|#)', report)
@@ -111,6 +143,7 @@ def test_simulated_cohort_meets_its_calibration_and_says_what_it_is(results):
         "paper_misprint",
     )
     free_of_answers += ("paper_candidates", "paper_emd", "paper_simulator", "paper_thresholds")
+    free_of_answers += ("table2_as_printed", "table3_as_printed")
     for file in (folder / "tables").iterdir():
         assert file.stem in free_of_answers or "simulated cohort" in file.read_text(), file
     smallest = table(folder, "table2")[list(CLASSICAL)].min(axis=None)
@@ -121,18 +154,30 @@ def test_simulated_cohort_meets_its_calibration_and_says_what_it_is(results):
 
 
 @pytest.mark.parametrize("study", ["sen2020", "modelfest"])
-def test_the_cases_worked_by_hand_agree_with_the_package(results, study):
-    distances, kappa = (table(results / study, f"by_hand_{n}") for n in ("distances", "kappa"))
-    np.testing.assert_allclose(distances.by_hand, distances.jndkit, rtol=1e-6)
-    assert len(distances) == 4 and kappa.by_hand[0] == pytest.approx(kappa.jndkit[0])
-    assert np.log(kappa.by_hand[1]) == pytest.approx(np.log(kappa.jndkit[1]), rel=0.3)
-    fits = table(results / study, "by_hand_thresholds").query("bound == 'point'")
-    if study == "modelfest":  # with 16 people the curve rests at 1/2, where conventions differ
-        fits = fits.query("estimator != 'kaplan_meier'")
-    np.testing.assert_allclose(fits.by_hand, fits.jndkit, rtol=1e-3)
-    report = (results / study / "report.html").read_text()
-    assert "M_RGB_Box in 0 values" in report and "disagree on 0 participants" in report
-    assert ("differs from jndkit&#39;s in 0 values" in report) == (study == "sen2020")
+def test_the_cells_rays_and_survival_fits_agree_with_the_package(results, study):
+    folder = results / study
+    assert json.loads((folder / "provenance.json").read_text())["rays_sha256"] is None
+    expected = direction_table(jk.load_study(study, NETWORK))
+    assert (folder / "tables" / "table1.csv").read_text() == to_csv(expected)
+
+    fits = table(folder, "survival_fits").set_index(["image", "direction"])
+    points = table(folder, "thresholds").query("bound == 'point'").set_index(fits.index.names)
+    ours = points[points.estimator == "lognormal"]
+    assert len(ours) > 20
+    found = fits.loc[ours.index, ["lognormal", "sigma"]]
+    np.testing.assert_allclose(found, ours[["scale", "sigma"]], rtol=1e-3)
+
+    # Where the Kaplan-Meier curve rests at 1/2, lifelines takes an end and the package the middle.
+    given = table(folder, "answers").groupby(fits.index.names).scale
+    for ray, middle in points[points.estimator == "kaplan_meier"].scale.items():
+        scales, end = given.get_group(ray), fits.kaplan_meier[ray]
+        assert np.isclose(scales, end).any() and np.isclose(scales, 2 * middle - end).any()
+
+
+def test_the_paper_alone_is_part_of_everything_and_is_not_made_again(results, hostile):
+    done = jndkit("reproduce", "--paper", "--quick", cwd=results.parent, env=hostile)
+    assert done.stderr.count("is unchanged") == 6 and "[6/6] doppelgangers" in done.stderr
+    assert (results / "doppelgangers" / "tables" / "fooling_sen2020.csv").exists()
 
 
 def test_the_gallery_check_passes_on_a_copy_and_fails_on_a_changed_number(results, tmp_path):
@@ -160,6 +205,7 @@ def test_leaderboard_and_doppelgangers(results):
     assert (folder / "figures" / "kamberov_fig1.png").exists()
 
 
+@pytest.mark.slow
 def test_own_study_responses_and_function_through_reproduce(own_study, tmp_path):
     given = answers(S_Red_Box=[40, 50, 60, None], X_RGB_Box=[4, 5, 6, 7], blur=[1, 2, 2, 3])
     given["participant"] = given.participant.replace("p000", "<script>$x^$")
@@ -196,6 +242,7 @@ def test_own_study_responses_and_function_through_reproduce(own_study, tmp_path)
     )
 
 
+@pytest.mark.slow
 def test_plain_papermill_reads_parameters_as_meant(own_study, hostile):
     folder = own_study.rename(own_study.with_name("007")).parent
     answers(S_Red_Box=[40, 50, 60], X_RGB_Box=[4, 5, 6]).to_csv(folder / "a.csv", index=False)
@@ -218,11 +265,17 @@ def test_plain_papermill_reads_parameters_as_meant(own_study, hostile):
     np.testing.assert_allclose(kappa.kappa, [5 / 50 * 75 * 100 * 3, 10])
 
 
-def test_start_and_experiment_notebooks(tmp_path):
+@pytest.mark.slow
+def test_the_first_notebook_scores_before_it_shows_the_slider(tmp_path):
     start = papermill("00_start_here", cwd=tmp_path)
-    assert "The best of these is" in start.cells[-2].outputs[0].text
-    assert "image/png" in next(cell for cell in start.cells if cell.get("outputs")).outputs[-1].data
-    papermill("09_run_an_experiment", cwd=tmp_path)
+    first, *_, scored, slider = [cell.outputs[-1] for cell in start.cells if cell.get("outputs")]
+    assert "image/png" in first.data and "The best of these is" in scored.text
+    assert "application/vnd.jupyter.widget-view+json" in slider.data
+
+
+@pytest.mark.slow
+def test_the_plan_of_the_experiment_notebook(tmp_path):
+    run_cells(9, out=tmp_path / "results")
     plan = (
         table(tmp_path / "results" / "experiment", "plan")
         .query("image == 'cat'")
@@ -231,17 +284,34 @@ def test_start_and_experiment_notebooks(tmp_path):
     assert np.log(plan.factor[40]) / np.log(plan.factor[160]) == pytest.approx(2, rel=0.2)
 
 
+def test_the_example_of_forced_choice_recovers_its_observer(tmp_path, capsys):
+    names = run_cells("01b", out=tmp_path)
+    assert names["example_fit"].scale[0] == pytest.approx(10, rel=0.15)
+    assert "nothing to fit" in capsys.readouterr().out and not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_the_score_that_notebook_10_works_out_is_the_packages(tmp_path):
+    names = run_cells(10, stop_at="within_budget", out=tmp_path)
+    expected = jk.distance(names["original"], names["changed"], "visibility")
+    assert names["score"] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.slow
 def test_the_notebooks_for_attacks(tmp_path):
-    papermill("11_attacks", "-p", "pictures", 6, cwd=tmp_path)
+    names = run_cells(11, pictures=6, out=tmp_path / "results")
     folder = tmp_path / "results" / "attacks"
     shares = table(folder, "visible").set_index("attack").noticed
-    said = f"the share is {shares['PGD']:.3f} by hand, and {shares['PGD']:.3f} by jk.compare"
-    assert said in (folder / "report.html").read_text() and shares.idxmin() == "PGD, drawn in"
+    expected = share_noticing(names["eye"](names["clean"], names["attacks"]["PGD"])).mean().item()
+    assert shares["PGD"] == pytest.approx(expected, abs=1e-3) and shares.idxmin() == "PGD, drawn in"
     both = table(folder, "linf_against_visibility")
     assert both.accuracy.tolist() == table(folder, "accuracy_linf").accuracy.tolist()
     np.testing.assert_allclose(
         both.accuracy - both.against_invisible, both.overstated - both.understated, atol=1e-12
     )
-    papermill("12_judged_pairs", cwd=tmp_path)
+    names = run_cells(12, times=2, out=tmp_path / "results")
     judged = table(tmp_path / "results" / "example", "detection")
     assert judged.verdict.tolist() == ["invisible", "visible"] and "responses" in judged
+    shares = names["result"].trials.groupby("attack").correct.mean()
+    np.testing.assert_allclose(judged.correct, shares)
+    np.testing.assert_allclose(judged.d_prime, np.sqrt(2) * stats.norm.ppf(shares))

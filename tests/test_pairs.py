@@ -55,6 +55,7 @@ def test_pictures_may_be_float_arrays_and_stay_unrounded(judged):
         jk.evaluate_pairs(judged, "linf", {})
 
 
+@pytest.mark.slow
 def test_leaderboard_ranks_an_own_function_and_pairs_its_intervals(judged, tmp_path):
     def root_of_l2(reference, image):
         return np.linalg.norm(reference - image) ** 0.5

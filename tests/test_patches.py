@@ -38,6 +38,7 @@ def random_layer(rng):
     ][rng.integers(4)]
 
 
+@pytest.mark.slow
 def test_random_layers_and_boxes(rng):
     torch.manual_seed(0)
     shares = []
@@ -68,6 +69,7 @@ def test_other_layers_run_whole(layer):
     assert 0.3 < compared(module, (20, 20), (slice(0, 1), slice(19, 20))) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["resnet50", "inception_v3", "mobilenet_v2"])
 def test_the_papers_networks_do_less_work(name):
     torch.manual_seed(0)

@@ -10,7 +10,8 @@ from conftest import answers
 
 import jndkit as jk
 from jndkit import pipeline
-from jndkit.pipeline import _plan, _progress
+from jndkit.pipeline import _plan, _progress, _schedule
+from jndkit.reporting.locks import IN_BATCH
 
 SOURCE = """from pathlib import Path
 from jndkit.reporting import Run
@@ -45,16 +46,29 @@ def stand_ins(tmp_path, monkeypatch, own_study):
     return run
 
 
+def use_in_place_of_kernels(monkeypatch, execute):
+    """Returns the list of kernels started: a notebook's name, and whether it was ahead of time."""
+    started = []
+
+    def start(_, step, ahead=False):
+        started.append((step.notebook, ahead))
+        return MagicMock(execute=execute, progress_file=step.folder / "none")
+
+    monkeypatch.setattr(pipeline.Kernels, "start", start)
+    return started
+
+
 def test_only_what_has_changed_runs_again(stand_ins, own_study, tmp_path, monkeypatch):
     def runs(body="", **options):
         return bool(stand_ins({"01_a": body}, **options))
 
-    def without_a_kernel(_, step, file):  # test_notebooks.py has a second run with real ones
+    def without_a_kernel(step):  # test_notebooks.py has a second run with real ones
         exec(nbformat.read(step.source, 4).cells[1].source, dict(step.parameters))
         step.executed.parent.mkdir(exist_ok=True)
         step.executed.touch()
 
-    monkeypatch.setattr(pipeline.Kernels, "execute", without_a_kernel)
+    monkeypatch.setenv(IN_BATCH, "1")
+    use_in_place_of_kernels(monkeypatch, without_a_kernel)
     assert runs() and not runs()
     table = tmp_path / "out" / "01_a" / "tables" / "answers.csv"
     table.write_text("edited")
@@ -68,6 +82,7 @@ def test_only_what_has_changed_runs_again(stand_ins, own_study, tmp_path, monkey
     assert runs(measures="mine.py:f") and runs(measures="mine.py:f")  # no hash sees what it calls
 
 
+@pytest.mark.slow
 def test_jobs_run_side_by_side_with_their_share_of_threads(stand_ins, tmp_path, monkeypatch):
     monkeypatch.setattr(pipeline, "usable_cpus", lambda: 6)
     meet = f"""import os, time
@@ -89,7 +104,7 @@ def test_a_free_job_goes_to_the_folder_with_most_left_to_do(tmp_path, monkeypatc
 
     order, others_done = [], threading.Event()
 
-    def execute(_, step, file):
+    def execute(step):
         if step.notebook == "long0":  # holds one of the two jobs throughout
             assert others_done.wait(60)
             return
@@ -99,13 +114,38 @@ def test_a_free_job_goes_to_the_folder_with_most_left_to_do(tmp_path, monkeypatc
 
     chains = [chain("a", 1, 9, 1), chain("b", 6, 2), chain("long", 99)]
     monkeypatch.setattr(pipeline, "plan", lambda *_: chains)
-    monkeypatch.setattr(pipeline.Kernels, "execute", execute)
+    use_in_place_of_kernels(monkeypatch, execute)
     monkeypatch.setattr(pipeline.Unchanged, "note", lambda *_: None)
-    monkeypatch.setattr(pipeline, "records", lambda _: MagicMock())
+    monkeypatch.setattr(_schedule, "records", lambda _: MagicMock())
     pipeline.reproduce("modelfest", tmp_path, jobs=2)
     assert order == ["a0", "a1", "b0", "b1", "a2"]
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_the_papers_are_six_notebooks_and_only_an_idle_job_starts_a_kernel_early(
+    jobs, tmp_path, monkeypatch
+):
+    ran = []
+    started = use_in_place_of_kernels(monkeypatch, ran.append)
+    monkeypatch.setattr(pipeline.Unchanged, "note", lambda *_: None)
+    monkeypatch.setattr(_schedule, "records", lambda _: MagicMock())
+    pipeline.reproduce(out=tmp_path, paper=True, jobs=jobs)
+    steps = {step.notebook[:2]: step for step in ran}
+    assert sorted(steps) == ["01", "02", "03", "04", "05", "08"] and len(started) == 6
+    assert steps["08"].parameters["on_rays"] is False
+
+    started.clear()
+    pipeline.reproduce("modelfest", tmp_path, jobs=jobs)
+    assert [ahead for _, ahead in sorted(started)] == [False] + [jobs == 2] * 4
+
+
+@pytest.mark.slow
+def test_a_kernel_that_dies_is_named(stand_ins):
+    with pytest.raises(jk.InputError, match=r"kernel of 01_a died.*memory"):
+        stand_ins({"01_a": "import os; os._exit(137)"})
+
+
+@pytest.mark.slow
 def test_an_error_in_one_job_ends_the_others(stand_ins, tmp_path, caplog):
     bad = "import jndkit; raise jndkit.InputError('No such thing.')"
     with pytest.raises(jk.InputError, match="No such thing"):
@@ -120,7 +160,8 @@ def test_progress_shows_the_count_within_a_stage_and_the_time_left(tmp_path, mon
     from jndkit.core.progress import PROGRESS_FILE, counted
 
     step, clock = _plan.Step("03_distances", tmp_path / "mine", {}, 1), time.monotonic()
-    with _progress.Progress([step]) as progress, progress.running(step) as file:
+    file = tmp_path / "progress.json"
+    with _progress.Progress([step]) as progress, progress.running(step, file):
         monkeypatch.setenv(PROGRESS_FILE, str(file))
         for done in counted(range(1, 8), "Scoring", 7, "ray", True):
             if done == 5:  # of the counted part, which is taken as 70% of the stage

@@ -183,6 +183,7 @@ def test_quotes_may_span_lines_but_never_swallow_rows(tmp_path):
         jk.read_responses(file)
 
 
+@pytest.mark.slow
 def test_a_formatted_cell_far_down_a_sheet_adds_no_rows(tmp_path):
     book = openpyxl.Workbook()
     for row in [COLUMNS[:4], [7, "wall", "d1", 12]]:

@@ -86,6 +86,7 @@ def test_the_search_in_visibility_beats_those_in_norms(case):
     assert (unseen.images.distance <= 0.7 * np.array(theirs)).all()
 
 
+@pytest.mark.slow
 def test_every_way_to_hold_pictures_gives_the_same(case, tmp_path):
     model, images, labels = case
     expected = robustness(*case, [4], "linf").images.distance

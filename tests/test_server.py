@@ -193,6 +193,7 @@ def exported(study):
     return table.set_index(["participant", "trial"], verify_integrity=True).scale.to_dict()
 
 
+@pytest.mark.slow
 def test_killing_the_server_loses_no_acknowledged_answer(own_study, serve):
     server, acknowledged = serve(own_study), {}
     with (
@@ -344,6 +345,7 @@ def test_a_schedule_that_cannot_be_shown_is_refused(choice_study, changes, words
         create_app(choice_study)
 
 
+@pytest.mark.slow
 def test_200_participants_choose_through_a_killed_server_and_lose_nothing(choice_study, serve):
     server, acknowledged, together = serve(choice_study), {}, threading.Barrier(200)
     restarted, interrupted = threading.Event(), set()

@@ -1,15 +1,21 @@
 """The notebooks' cells, run in this process: edits, reruns, and studies they were not made for."""
 
 import json
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
 
-import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import NETWORK, ROOT, answers
+from cells import run_cells, said
+from conftest import ROOT, TINY_NETWORK, answers
 
 import jndkit as jk
-from jndkit.reporting import Run
+from jndkit import pipeline
+from jndkit.core import freshness
+from jndkit.reporting import Run, locks
 
 pytestmark = pytest.mark.filterwarnings("ignore::jndkit.JndkitWarning")
 THREE = answers(S_Red_Box=[40, 50, 66], X_RGB_Box=[4, 6, 5])
@@ -23,24 +29,10 @@ def folder(own_study, monkeypatch):
     return own_study.parent / "results" / "my study"
 
 
-def run(number, edit=("", ""), stop_at=None, **parameters):
+def run(number, edit=None, **parameters):
     """Run a notebook with one piece of text replaced, and return all that it said."""
-    [file] = (ROOT / "notebooks").glob(f"{number:02}_*.ipynb")
-    names = {}
-    for cell in nbformat.read(file, 4).cells:
-        if cell.cell_type == "code":
-            if stop_at and stop_at in cell.source:
-                return None
-            exec(cell.source.replace(*edit), names)
-            if "parameters" in cell.metadata.get("tags", []):
-                given = {
-                    "study": "my study",
-                    "measures": "l1,linf",
-                    "network": NETWORK,
-                } | parameters
-                names |= {name: value for name, value in given.items() if name in names}
-    record = json.loads((names["run"].folder / ".notebooks" / f"{file.stem}.json").read_text())
-    return " ".join(item["text"] for item in record["items"] if item["kind"] == "text")
+    usual = {"study": "my study", "measures": "l1,linf", "network": TINY_NETWORK}
+    return said(run_cells(number, edit, **usual | parameters))
 
 
 def table(folder, name):
@@ -55,6 +47,7 @@ def provenance(folder):
     return json.loads((folder / "provenance.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_participant_dropped_by_hand_stays_dropped(folder):
     assert "answers of 02_cleaning is missing, so it is made afresh" in run(3)
     assert "afresh" not in run(4) and linf_kappa(folder) == 10
@@ -78,14 +71,10 @@ def test_a_table_edited_in_a_spreadsheet_is_used_and_never_deleted(folder):
     assert len(pd.read_csv(kept, sep=";")) == 4 and len(table(folder, "answers")) == 6
 
 
+@pytest.mark.slow
 def test_a_measure_added_in_03_reaches_the_figures_as_evaluate_gives_it(folder):
-    run(
-        3,
-        (
-            "chosen = run.measures  #",
-            'chosen = run.measures | {"=scale": mean_error, "007": "l2"}  #',
-        ),
-    )
+    added = 'run.choose(functions) | {"=scale": mean_error, "007": "l2"}'
+    run(3, ("run.choose(functions)", added))
     run(4)
     assert "afresh" not in run(5)
     own = {"l1": "l1", "linf": "linf", "'=scale": lambda a, b: abs(a - b).mean(), "007": "l2"}
@@ -94,6 +83,7 @@ def test_a_measure_added_in_03_reaches_the_figures_as_evaluate_gives_it(folder):
     pd.testing.assert_frame_equal(table(folder, "agreement"), expected.agreement, check_dtype=False)
 
 
+@pytest.mark.slow
 def test_a_report_holds_one_run_and_names_what_it_lacks(folder):
     for stage in (2, 3, 4):
         run(stage)
@@ -116,6 +106,7 @@ def test_a_report_holds_one_run_and_names_what_it_lacks(folder):
     assert 'href="my%20study/report.html"' in index and "Participants kept: 3 of 3" in index
 
 
+@pytest.mark.slow
 def test_an_edited_function_or_other_weights_are_other_settings(folder):
     code = "import torch\ndef f(a, b): return {0} * abs(a - b).max()\n"
     code += "def net():\n    torch.manual_seed({0})\n    n = torch.nn\n"
@@ -134,6 +125,7 @@ def test_a_page_of_the_users_own_is_never_overwritten(folder):
     assert (folder.parents[1] / "index.html").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_one_participant_gets_no_verdict(folder):
     THREE.query("participant == 'p000'").to_csv("my study/responses.csv", index=False)
     assert "kept: 1 of 1" in run(2)
@@ -150,13 +142,14 @@ def test_a_perfect_measure_is_not_called_imperfect(folder):
 
 def test_a_study_without_answers(folder):
     (folder.parents[1] / "my study" / "responses.csv").unlink()
-    assert "differs from jndkit's M_RGB_Box in 0 values" in run(1)
+    assert "would show 10 trials" in run(1)
     assert "has no answers yet" in run(9)
     with pytest.raises(jk.InputError, match="has no answers yet") as caught:
         run(2)
     assert len(caught.value._render_traceback_()) == 1
 
 
+@pytest.mark.slow
 def test_a_plan_from_a_real_pilot_is_not_marked_simulated(folder):
     assert "By a forecast from a pilot of 3" in run(9)
     assert "responses" not in table(folder.with_name("experiment"), "plan")
@@ -167,3 +160,85 @@ def test_long_paths_stay_out_of_the_pages(folder):
     run(2, responses="a.csv")
     assert (folder / "report.html").stat().st_size < 30_000
     assert len(table(folder, "answers").path[0]) > 30_000
+
+
+def test_a_correction_to_any_column_of_the_answers_retires_the_tables(folder):
+    THREE.assign(pixels_per_degree=20).to_csv("a.csv", index=False)
+    assert "People had from 20 to 20 pixels" in run(2, responses="a.csv")
+    THREE.assign(pixels_per_degree=60).to_csv("a.csv", index=False)
+    later = Run("03_distances", "my study", responses="a.csv")
+    assert set(later.cohort.answers.pixels_per_degree) == {60}
+    assert "answers of 02_cleaning was made with other" in said({"run": later})
+
+
+@pytest.mark.parametrize(
+    "file", ["analysis/condition.py", "study/cleaning.py", "responses/cells.py"]
+)
+def test_an_edit_to_the_package_retires_the_tables_but_not_the_cache(folder, monkeypatch, file):
+    def restart():
+        freshness.software.cache_clear()
+        freshness.computing_code.cache_clear()
+
+    restart()
+    assert "no measurement of a screen" in run(2)
+    arrays = freshness.computing_code()
+    with monkeypatch.context() as patch:
+        copy = shutil.copytree(ROOT / "jndkit", "copy", ignore=shutil.ignore_patterns("*.pyc"))
+        patch.setattr(freshness, "PACKAGE", folder.parents[1] / copy)
+        restart()
+        assert Run("03_distances", "my study")._earlier("02_cleaning", "answers")
+        with (freshness.PACKAGE / file).open("a") as code:
+            code.write("# an edit")
+        restart()
+        assert not Run("03_distances", "my study")._earlier("02_cleaning", "answers")
+        assert freshness.computing_code() == arrays
+    restart()
+
+
+def test_a_cell_that_rests_on_a_table_that_has_changed_since_says_so(folder):
+    run(2)
+    open_still = Run("03_distances", "my study")
+    open_still.table("mine", open_still.cohort.answers, "From the first answers.")
+    run(2, ("dropped_by_hand = {}", 'dropped_by_hand = {"p000": "asleep"}'))
+    with pytest.raises(jk.InputError, match="Run all its cells again"):
+        open_still.table("mine", open_still.cohort.answers, "From the first answers.")
+
+
+def test_running_an_edited_cell_again_replaces_what_it_said(folder, monkeypatch):
+    def in_cell(cell, execution, *texts):
+        request = {"metadata": {"cellId": cell}, "msg_id": execution}  # as JupyterLab sends it
+        monkeypatch.setattr("IPython.get_ipython", lambda: SimpleNamespace(parent_header=request))
+        for text in texts:
+            notebook.say(text)
+
+    notebook = Run("02_cleaning", "my study")
+    in_cell("first", "1", "Old.", "Older.")
+    in_cell("second", "2", "Last.")
+    notebook.finish()
+    in_cell("first", "3", "New.", "Newer.")
+    assert said({"run": notebook}) == "New. Newer. Last."
+    assert "Newer." in (folder / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_folder_in_use_is_refused_and_loses_nothing(folder):
+    code = """from jndkit.reporting import Run
+run = Run("03_distances", "my study", measures="l2")
+run.table("mine", run.responses, "Half done.")
+print("begun", flush=True)
+input()
+run.finish()"""
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], **options) as first:
+        assert "begun\n" in first.stdout
+        for stage in (3, 4):
+            with pytest.raises(jk.InputError, match="in use by 03_distances"):
+                run(stage, measures="l1")
+        first.communicate("\n")
+    assert first.returncode == 0 and (folder / "tables" / "mine.csv").exists()
+
+    with locks.for_batch(folder):
+        for second in (lambda: pipeline.reproduce("my study"), lambda: run(2)):
+            with pytest.raises(jk.InputError, match="in use by jndkit reproduce"):
+                second()
+    assert "kept: 3 of 3" in run(2)

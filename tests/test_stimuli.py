@@ -50,6 +50,7 @@ def test_dots_follow_the_seed(cat):
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
+@pytest.mark.slow
 def test_attacks_fool_the_network_as_saved_files(cat, network, tmp_path):
     small = cat[::2, ::2]
     untargeted, targeted = fgsm(small, network), pgd(small, network, target=924)

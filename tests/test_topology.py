@@ -127,6 +127,7 @@ def test_observation_2_counts_regular_classifiers():
     assert ToleranceSpace(np.eye(60)).count_regular(7) == stirling2(60, 7, exact=True)
 
 
+@pytest.mark.slow
 def test_observations_3_and_4_certificates():
     unsafe = sensitive = ties = 0
     for b, rng in spaces(600):

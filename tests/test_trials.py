@@ -45,6 +45,7 @@ def yes_no(rng, count, threshold, blocked, slope=2):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("observe", "count", "options"),
     [
@@ -110,6 +111,7 @@ def test_a_new_scale_on_every_trial(rng):
     assert jk.fit_trials(trials.assign(participant="a", **RAY)).scale[0] == pytest.approx(0.02, 0.1)
 
 
+@pytest.mark.slow
 @needs_mirror("zhang2022")
 def test_the_real_trials_of_zhang_and_geisler():
     """Against the authors' model, fitted here to each observer and target by SciPy."""

@@ -34,6 +34,7 @@ def seen(reference, change, **viewing):
     )
 
 
+@pytest.mark.slow
 def test_held_out_modelfest_target_and_the_standard_a_control():
     board = leaderboard(entrants="visibility,standard_a,l2")
     held_out, fitted = board.table.iloc[0], board.in_sample.set_index("measure")
@@ -45,6 +46,7 @@ def test_held_out_modelfest_target_and_the_standard_a_control():
     assert set(left_out) > set(jk.load_study("modelfest").directions)
 
 
+@pytest.mark.slow
 @needs_mirror("goepfert2019-sample")
 def test_held_out_goepfert_correlation():
     pairs = goepfert_pairs()
@@ -53,6 +55,7 @@ def test_held_out_goepfert_correlation():
     assert board.table.spearman[0] == pytest.approx(0.918, abs=0.005)  # as the docs have it
 
 
+@pytest.mark.slow
 def test_one_is_just_noticeable():
     study = jk.load_study("modelfest")
     scales = np.exp(
@@ -191,6 +194,7 @@ def test_share_noticing_takes_any_kind_of_number():
         share_noticing([-1])
 
 
+@pytest.mark.slow
 @needs_mirror("goepfert2019-sample")
 def test_share_noticing_predicts_the_rates_it_was_fitted_to():
     scored = score_pairs(goepfert_pairs(), "visibility")
@@ -292,6 +296,7 @@ def test_a_stored_format_2_fit_opens_whole_and_gives_its_scores(cat, tmp_path):
     assert score == pytest.approx(2.19797, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_fit_pairs_recovers_a_known_masking(rng):
     start = Fit.load()
     true = dataclasses.replace(start.parameters, masking=3 * start.parameters.masking)

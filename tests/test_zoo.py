@@ -133,6 +133,7 @@ def state(model):
     return parts, weights, [value.tolist() for value in model.state_dict().values()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ZOO)
 def test_same_logits_same_attack_and_left_as_found(name):
     model = ZOO[name]()
@@ -325,6 +326,7 @@ def official_densenet(state):
     return {keys[k]: v for k, v in state.items() if "num_batches" not in k}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "saved"),
     [
@@ -367,6 +369,7 @@ def test_torchscript_and_exported_files(tmp_path):
             load_network(str(tmp_path / file))
 
 
+@pytest.mark.slow
 def test_the_command_line_states_the_same_settings(tmp_path):
     code = "from torch import nn\nmodel = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())\n"
     (tmp_path / "mine.py").write_text(code)

@@ -95,6 +95,17 @@ def at_threshold(
     return getattr(estimators, estimator)(shown, group.gave_up, group.weights)
 
 
+def as_shown(distances: Distances) -> pd.DataFrame:
+    """`distances.at_answers`, in which a give-up has the largest distance that it was shown."""
+    answers = distances.cohort.answers
+    shown = distances.at_answers.copy()
+    for (image, direction), rows in answers[answers["gave_up"]].groupby(["image", "direction"]):
+        for measure in distances.measures:
+            curve = distances.curves[image, direction, measure]
+            shown.loc[rows.index, measure] = curve.through(rows["scale"].to_numpy())
+    return shown
+
+
 def thresholds(cohort: Cohort) -> pd.DataFrame:
     """Each ray's threshold scale: `image, direction, estimator, scale, bound, sigma`.
 

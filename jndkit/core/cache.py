@@ -14,11 +14,9 @@ import diskcache
 import numpy as np
 import platformdirs
 
-from .files import PACKAGE
+from .freshness import computing_code
 
 MAX_BYTES = 2_000_000_000
-# The folders whose code can decide a cached value.
-_COMPUTING = ("core", "networks", "stimuli", "visibility", "measures", "scoring", "audit")
 _FAULTS = (OSError, sqlite3.Error, diskcache.Timeout, zlib.error)
 
 
@@ -34,17 +32,10 @@ def digest(*parts: object) -> str:
     return total.hexdigest()
 
 
-@functools.cache
-def code_version() -> str:
-    """A hash of the computing code. Every key holds it, so an edit retires every entry."""
-    files = sorted(file for name in _COMPUTING for file in (PACKAGE / name).glob("*.py"))
-    return digest(*(file.read_text("utf-8") for file in files))
-
-
 def load(key: str | None) -> np.ndarray | None:
     """What is stored under `key`. The key None stands for a value that may not be cached."""
     with contextlib.suppress(*_FAULTS):
-        if key and (opened := _cache()) is not None and (raw := opened.get(code_version() + key)):
+        if key and (opened := _cache()) is not None and (raw := opened.get(_full(key))):
             return np.load(io.BytesIO(zlib.decompress(raw)))  # zlib's checksum catches damage
     return None
 
@@ -53,13 +44,18 @@ def store(key: str | None, values: np.ndarray) -> None:
     with contextlib.suppress(*_FAULTS):
         if key and (opened := _cache()) is not None:
             np.save(buffer := io.BytesIO(), values)
-            opened.set(code_version() + key, zlib.compress(buffer.getvalue(), 1))
+            opened.set(_full(key), zlib.compress(buffer.getvalue(), 1))
 
 
 def remember(key: str | None, compute: Callable[[], np.ndarray]) -> np.ndarray:
     if (values := load(key)) is None:
         store(key, values := compute())
     return values
+
+
+def _full(key: str) -> str:
+    """With the code in every key, an edit to it retires every entry."""
+    return computing_code() + key
 
 
 def _cache() -> diskcache.Cache | None:

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..core import InputError, as_rgb, first_line
+from ..core import InputError, as_rgb, first_line, hub
 from ..core.pixels import as_tensor
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-VGG16 = ("timm/vgg16.tv_in1k", "model.safetensors")  # torchvision's weights, 553 MB
+VGG16 = "timm/vgg16.tv_in1k"  # torchvision's weights, 553 MB
 # Where each of the five blocks has its convolutions, in the numbering of the weights file.
 _BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 _MEAN = (0.485, 0.456, 0.406)
@@ -137,7 +137,8 @@ def vgg16() -> dict[str, Tensor]:
     from safetensors import safe_open
 
     try:
-        path = hf_hub_download(*VGG16, local_files_only=vgg16_is_downloaded())
+        hub.require_reachable(VGG16)
+        path = hf_hub_download(VGG16, "model.safetensors")
     except Exception as error:  # the hub's client has errors of many kinds
         raise InputError(
             f"LPIPS and DISTS need VGG-16's weights, which did not download ({first_line(error)}). "
@@ -146,9 +147,3 @@ def vgg16() -> dict[str, Tensor]:
     with safe_open(path, "pt") as file:
         names = file.keys()
         return {name: file.get_tensor(name) for name in names if name.startswith("features.")}
-
-
-def vgg16_is_downloaded() -> bool:
-    from huggingface_hub import try_to_load_from_cache
-
-    return isinstance(try_to_load_from_cache(*VGG16), str)

@@ -14,7 +14,10 @@ def own_measure(name: str, function: Function, example: np.ndarray) -> Measure:
     called = partial(_call, name, function)
     noise = _vet(name, called, example.astype(np.float64))
     sweep = Sweep(partial(frame_by_frame, called), uuid.uuid4().hex, cacheable=False)
-    return Measure(name, called, sweep, costly=bool(getattr(function, "costly", 0)), noise=noise)
+    # Notebook 03 marks a function that runs its network. It then skips scales as built-ins do.
+    network = getattr(function, "jndkit_network", None)
+    costly = bool(network or getattr(function, "costly", False))
+    return Measure(name, called, sweep, 0, costly, network, noise, sparse=bool(network))
 
 
 def _call(name: str, function: Function, reference: np.ndarray, image: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import InputError, Viewing, choices
+from ..core import InputError, Viewing, choices, hub
 from ..core.cache import digest
 from ..core.imports import import_object
 from ..stimuli import Ray
@@ -124,7 +124,7 @@ def absence(request: Request, download: bool) -> str:
     if not _version(row):
         return f"not installed: pip install {row.package}"
     if row.weights:
-        if not download and not _learned.vgg16_is_downloaded():
+        if not download and not hub.is_downloaded(_learned.VGG16):
             return "weights not downloaded"
         try:
             _learned.vgg16()

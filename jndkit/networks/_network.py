@@ -15,7 +15,8 @@ from torch import fx, nn
 from torch.nn import functional
 
 from ..core import InputError, as_image, as_rgb, first_line
-from ..core.cache import code_version, digest
+from ..core.cache import digest
+from ..core.freshness import computing_code
 from ..core.network_names import joined_name, split_name
 from ..core.processors import full_precision
 from . import _fast, _outputs, _patches, _weights
@@ -57,7 +58,7 @@ class Network:
         self._doubled = False  # whether a lone picture must go in twice
 
         # Without its build's tag, so that a CPU client may use CUDA workers.
-        version = code_version(), torch.__version__.partition("+")[0]
+        version = computing_code(), torch.__version__.partition("+")[0]
         self.key = digest(version, name, self.settings, *fingerprint(module))
         if self.loaded_by_name:
             if type(module).__name__ in ("Inception3", "InceptionV3"):  # it pools less away

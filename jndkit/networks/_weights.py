@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..core import InputError, choices, first_line
+from ..core import InputError, choices, first_line, hub
 from ..core.imports import import_object
 
 SUFFIXES = (".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".tar", ".pt2", ".ts")
@@ -49,6 +49,9 @@ def _build(name: str, pretrained: bool) -> nn.Module:
         )
     try:
         if timm:
+            config = timm.get_pretrained_cfg(name[5:]) if pretrained else None
+            if config and config.hf_hub_id:
+                hub.require_reachable(config.hf_hub_id)
             return timm.create_model(name[5:], pretrained=pretrained)
         options: dict[str, Any] = {"weights": "DEFAULT" if pretrained else None, "progress": False}
         if not pretrained and name in ("inception_v3", "googlenet"):

@@ -4,17 +4,19 @@ import logging
 import re
 import sys
 import tempfile
-import weakref
+import threading
 from pathlib import Path
 from typing import Any
 
 import papermill
-from jupyter_client import AsyncKernelManager
+from jupyter_client import AsyncKernelClient, KernelManager
 from jupyter_client.kernelspec import KernelSpec
+from nbclient.exceptions import DeadKernelError
 
 from ..core import InputError
 from ..core.processors import RAYS_AT_ONCE
 from ..core.progress import PROGRESS_FILE
+from ..reporting.locks import IN_BATCH
 from ._plan import Step
 
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -22,26 +24,50 @@ _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _COLLECT_LESS = (
     "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
 )
+# What a kernel imports while it waits for its notebook's turn.
+_IMPORTS = ("jndkit.reporting", "jndkit.plots")
+_MORE_IMPORTS = {
+    "03_distances": ("ot", "skimage.metrics"),
+    "04_censored_analysis": ("lifelines",),
+    "05_figures": ("seaborn", "lifelines", "timm"),
+}
+_START_SECONDS = 600  # a first import of torch from a slow disk takes minutes
 # A kernel that `stop` ends is no news, and any other death is raised as an error too.
 logging.getLogger("papermill").addFilter(lambda record: "Kernel died" not in record.getMessage())
 
 
-class Kernels:
-    """`jobs` kernels share the `cpus`. Each gets its share of torch's threads, since torch crawls
-    when it has to wait for a processor."""
+class Kernel(KernelManager):
+    """A process that runs one notebook. `first` is Python that it runs as it starts."""
 
-    def __init__(self, jobs: int, cpus: int) -> None:
-        self._variables: dict[str, str] = {}
-        if jobs > 1:
-            self._variables = dict.fromkeys(_THREADS, str(max(cpus // jobs, 1)))
-            self._variables[RAYS_AT_ONCE] = str(min(jobs, cpus))
-        self._variables["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or ipykernel 6 prints a warning
-        self._managers: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._stopped = False
+    def __init__(self, variables: dict[str, str], first: str) -> None:
+        self._private = tempfile.TemporaryDirectory(prefix="jndkit-")
+        self.progress_file = Path(self._private.name) / "progress.json"
+        self._variables = variables | {PROGRESS_FILE: str(self.progress_file)}
+        self._first = first
+        self._clients: list[Any] = []
+        self._ending = threading.Lock()
+        options: dict[str, Any] = {"client_factory": AsyncKernelClient}
+        options["shutdown_wait_time"] = 1.0  # seconds. ipykernel 7 often hangs as it exits
+        # A socket in a private folder keeps the kernel off the network, if it can be had.
+        if sys.platform != "win32" and len(self._private.name) < 80:
+            options |= {"transport": "ipc", "ip": f"{self._private.name}/kernel"}
+        super().__init__(**options)
+        self.start_kernel()
 
-    def execute(self, step: Step, progress_file: Path) -> None:
-        if self._stopped:
-            raise InterruptedError
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        # On a busy machine the kernel logs the interrupt of its own shutdown as an error.
+        options = ["--HistoryManager.enabled=False", "--log-level=CRITICAL"]
+        options += [f"--IPKernelApp.code_to_run={self._first}"]
+        return KernelSpec(argv=[*command, *options], language="python", env=self._variables)
+
+    def client(self, **options: Any) -> Any:
+        """papermill leaves its connection to a kernel open, unless it started the kernel itself."""
+        self._clients.append(super().client(**options))
+        return self._clients[-1]
+
+    def execute(self, step: Step) -> None:
         step.executed.parent.mkdir(parents=True, exist_ok=True)
         try:
             papermill.execute_notebook(
@@ -50,7 +76,8 @@ class Kernels:
                 parameters=step.parameters,
                 progress_bar=False,
                 request_save_on_cell_execute=False,
-                kernel_manager_class=self._manager({PROGRESS_FILE: str(progress_file)}),
+                start_timeout=_START_SECONDS,
+                km=self,
             )
         except papermill.PapermillExecutionError as error:
             if error.ename in ("InputError", "WeightsUnavailable"):
@@ -58,32 +85,62 @@ class Kernels:
             raise RuntimeError(
                 f"{step.notebook} failed ({error.ename}: {error.evalue}). See {step.executed}"
             ) from None
+        except DeadKernelError:
+            raise InputError(
+                f"The kernel of {step.notebook} died. The usual cause is too little memory: try "
+                "--jobs 1, or --quick."
+            ) from None
+        finally:
+            self.end()
+            for client in self._clients:
+                client.stop_channels()
+
+    def end(self) -> None:
+        with self._ending:
+            if self.has_kernel:
+                self.shutdown_kernel()
+            self._private.cleanup()
+
+    def kill(self) -> None:
+        """From any thread. A notebook that is running then fails."""
+        process = getattr(self.provisioner, "process", None)
+        if process:
+            process.kill()
+
+
+class Kernels:
+    """`jobs` kernels share the `cpus`.
+
+    Each gets its share of torch's threads, since torch crawls when it has to wait for a processor.
+    """
+
+    def __init__(self, jobs: int, cpus: int) -> None:
+        self._variables = {
+            IN_BATCH: "1",
+            "PYDEVD_DISABLE_FILE_VALIDATION": "1",  # or ipykernel 6 prints a warning
+        }
+        if jobs > 1:
+            self._variables |= dict.fromkeys(_THREADS, str(max(cpus // jobs, 1)))
+            self._variables[RAYS_AT_ONCE] = str(min(jobs, cpus))
+        self._started: list[Kernel] = []
+        self._starting = threading.Lock()
+        self._stopped = False
+
+    def start(self, step: Step, ahead: bool = False) -> Kernel:
+        """A kernel that is started `ahead` of its turn spends the wait on slow imports."""
+        first = [_COLLECT_LESS]
+        if ahead:
+            modules = (*_IMPORTS, *_MORE_IMPORTS.get(step.notebook, ()))
+            first += [f"__import__({module!r}) and None" for module in modules]
+        with self._starting:
+            if self._stopped:
+                raise InterruptedError
+            self._started.append(Kernel(self._variables, "; ".join(first)))
+            return self._started[-1]
 
     def stop(self) -> None:
         """End the kernels that are running, and start no more."""
-        self._stopped = True
-        for manager in list(self._managers):
-            if process := getattr(manager.provisioner, "process", None):
-                process.kill()
-
-    def _manager(self, more: dict[str, str]) -> type:
-        variables, managers = self._variables | more, self._managers
-
-        class OwnKernel(AsyncKernelManager):
-            def __init__(self, **options: Any) -> None:
-                # A socket in a private folder keeps the kernel off the network, if it can be had.
-                self._private = tempfile.TemporaryDirectory(prefix="jndkit-")
-                if sys.platform != "win32" and len(self._private.name) < 80:
-                    options |= {"transport": "ipc", "ip": f"{self._private.name}/kernel"}
-                super().__init__(**options)
-                managers.add(self)
-
-            @property
-            def kernel_spec(self) -> KernelSpec:
-                command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-                # On a busy machine the kernel logs the interrupt of its own shutdown as an error.
-                options = ["--HistoryManager.enabled=False", "--log-level=CRITICAL"]
-                options += [f"--IPKernelApp.code_to_run={_COLLECT_LESS}"]
-                return KernelSpec(argv=[*command, *options], language="python", env=variables)
-
-        return OwnKernel
+        with self._starting:
+            self._stopped = True
+        for kernel in self._started:
+            kernel.kill()

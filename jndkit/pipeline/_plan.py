@@ -8,8 +8,10 @@ import papermill
 
 from ..core import InputError, PathLike, choices
 from ..core.files import NOTEBOOKS
+from ..reporting.conditions import answers_to
 from ..reporting.folder import STAGES
 from ..reporting.parameters import flag
+from ..responses.trials import holds_trials
 from ..study import load_study
 from ..study.folder import find_folder
 from ..study.of_pairs import is_of_pairs
@@ -60,7 +62,8 @@ def plan(
         values = {key: values[key] for key in sorted(accepted & values.keys())}
         return Step(notebook, root / folder, values, _WEIGHTS.get(notebook, (1, 1))[quick])
 
-    own = [step(name, first, find_folder(first).name) for name in _notebooks_of(first, paper)]
+    notebooks = _notebooks_of(first, parameters.get("responses"), paper)
+    own = [step(name, first, find_folder(first).name) for name in notebooks]
     chains = [own]
     if study is None:
         kamberov = step("08_doppelgangers", "sen2020", "doppelgangers")
@@ -80,12 +83,16 @@ def plan(
     return chains
 
 
-def _notebooks_of(study: str, paper: bool) -> list[str]:
-    if is_of_pairs(load_study(study)):
+def _notebooks_of(study: str, responses: Any, paper: bool) -> list[str]:
+    loaded = load_study(study)
+    if is_of_pairs(loaded):
         return ["12_judged_pairs"]
+    notebooks = list(STAGES)
+    if holds_trials(answers_to(loaded, responses)):
+        notebooks.insert(1, "01b_forced_choice")
     if find_folder(study) == find_folder("sen2020") and not paper:
-        return [*STAGES, "06_paper_check"]
-    return list(STAGES)
+        notebooks.append("06_paper_check")
+    return notebooks
 
 
 def parameter_names(notebook: str) -> set[str]:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,14 +33,13 @@ class Progress:
         tqdm.write(f"{self._label(step)} is unchanged", sys.stderr)
 
     @contextlib.contextmanager
-    def running(self, step: Step) -> Iterator[Path]:
-        """Gives the file in which the step's kernel counts through its long work."""
+    def running(self, step: Step, file: Path) -> Iterator[None]:
+        """In `file`, the step's kernel counts through its long work."""
         start = time.monotonic()
         if self._line.disable:
             tqdm.write(f"{self._label(step)} ...", sys.stderr)
-        with tempfile.TemporaryDirectory(prefix="jndkit-") as scratch:
-            self._files[step] = Path(scratch) / "progress.json"
-            yield self._files[step]
+        self._files[step] = file
+        yield
         del self._files[step]
         self._shares[step] = 1
         tqdm.write(f"{self._label(step)} took {time.monotonic() - start:.0f} s", sys.stderr)

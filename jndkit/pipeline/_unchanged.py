@@ -1,14 +1,18 @@
-"""Whether a notebook would only write again what it wrote before."""
+"""Whether a notebook would only write again what it wrote before.
+
+It would if its results are current, as in JupyterLab, and if the notebook itself, its parameters
+and the files that it wrote are as they were.
+"""
 
 import os
 import re
 from pathlib import Path
 
 from .. import datasets
-from ..core import DATA, sha256, write_atomic
+from ..core import sha256, write_atomic
 from ..core.cache import digest
 from ..core.downloads import offline
-from ..core.files import PACKAGE
+from ..core.freshness import software
 from ..reporting import folder as results
 from ..reporting.parameters import flag
 from ._plan import Step
@@ -22,10 +26,7 @@ class Unchanged:
     """`inputs` is a hash of the run's study and responses."""
 
     def __init__(self, inputs: str) -> None:
-        files = [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.html"), *DATA.rglob("*")]
-        files = [file for file in files if file.is_file()]
-        mirror = os.environ.get("JNDKIT_MIRROR")
-        self._key = digest(inputs, results.versions(), mirror, *map(sha256, sorted(files)))
+        self._key = digest(inputs, software(), os.environ.get("JNDKIT_MIRROR"))
 
     def note(self, step: Step) -> None:
         write_atomic(self._file(step), self._fingerprint(step))
@@ -57,7 +58,11 @@ class Unchanged:
     def _fingerprint(self, step: Step) -> str:
         present = list(datasets.table()["present"]) * (step.notebook == "07_leaderboard")
         record = results.records(step.folder)[step.notebook].model_dump_json()
-        return digest(self._key, sha256(step.source), step.parameters, present, record)
+        rays = None
+        if step.waits_for:  # it takes the rays of that step's folder
+            earlier = results.records(step.waits_for.folder)[step.waits_for.notebook]
+            rays = earlier.inputs.get("rays_sha256")
+        return digest(self._key, sha256(step.source), step.parameters, present, record, rays)
 
     def _file(self, step: Step) -> Path:
         return step.folder / ".notebooks" / f"{step.notebook}.fingerprint"

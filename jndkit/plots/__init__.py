@@ -5,6 +5,7 @@ from ._answers import (
     forest,
     give_up_bias,
     published_against_regenerated,
+    rests_on,
     result,
     survival_curves,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "planning",
     "psychometric_curves",
     "published_against_regenerated",
+    "rests_on",
     "result",
     "robustness",
     "screens",

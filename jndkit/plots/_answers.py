@@ -1,6 +1,5 @@
 """Figures of people's answers: box plots, survival curves and kappa."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from .style import Figure, blank_figure, grid, log_axis, pages, styled
 Pages = list[Callable[[], Figure]]
 
 
-def _source(distances: Distances, measures: Sequence[str]) -> pd.DataFrame:
+def rests_on(distances: Distances, measures: Sequence[str]) -> pd.DataFrame:
     """What a figure of these measures rests on: the cohort, and a network only if it matters."""
     deep = any(name.startswith("dnn_") for name in measures)
     network = distances.network if deep else distances.study.attack_network()
@@ -33,7 +32,7 @@ def box_plots(distances: Distances, measures: Sequence[str]) -> Pages:
     answers = distances.cohort.answers
 
     def draw(images: list[str]) -> Figure:
-        source = _source(distances, measures)
+        source = rests_on(distances, measures)
         figure = blank_figure(1.35 * len(measures) + 0.9, source)
         panels = figure.subplots(len(measures), len(images), sharey="row", squeeze=False)
         for column, image in enumerate(images):
@@ -42,12 +41,10 @@ def box_plots(distances: Distances, measures: Sequence[str]) -> Pages:
             for axes, measure in zip(panels[:, column], measures, strict=True):
                 values = distances.at_answers.loc[rows, measure].dropna()
                 names = answers.loc[values.index, "direction"]
-                with warnings.catch_warnings():  # seaborn still passes matplotlib an old argument
-                    warnings.filterwarnings("ignore", "vert: bool")
-                    seaborn.boxplot(
-                        x=names, y=values, order=order, ax=axes, color=style.SKY, saturation=1,
-                        linewidth=0.6, linecolor="black", fliersize=1.5, width=0.65,
-                    )  # fmt: skip
+                seaborn.boxplot(
+                    x=names, y=values, order=order, ax=axes, color=style.SKY, saturation=1,
+                    linewidth=0.6, linecolor="black", fliersize=1.5, width=0.65,
+                )  # fmt: skip
                 for box in axes.patches:
                     if order[round(box.get_path().vertices[:4, 0].mean())] in ADVERSARIAL:
                         box.set_facecolor(style.ORANGE)
@@ -75,7 +72,7 @@ def survival_curves(distances: Distances) -> Pages:
         by_direction = shown.groupby("direction", sort=False)
         columns = min(len(by_direction), 5) if len(by_direction) <= 20 else 9
         rows = -(-len(by_direction) // columns)
-        figure = blank_figure(rows * (1.35 if rows < 5 else 0.95) + 0.7, _source(distances, []))
+        figure = blank_figure(rows * (1.35 if rows < 5 else 0.95) + 0.7, rests_on(distances, []))
         panels = grid(figure, len(by_direction), columns, sharex=True, sharey=True)
         first = shown.loc[shown["scale"] > 0, "scale"].min() / 1.5
         for axes, (direction, trials) in zip(panels, by_direction, strict=True):

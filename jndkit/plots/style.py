@@ -1,9 +1,11 @@
 """One look for every figure: Okabe-Ito colours, plain text, readable at a paper's full width."""
 
+import contextlib
 import functools
 import io
 import textwrap
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
@@ -42,6 +44,13 @@ _STYLE: Any = {
     "text.parse_math": False,  # users' names may hold dollar signs
     "savefig.dpi": 200,
 }
+_FONT_SIZES = [
+    "font.size",
+    "axes.titlesize",
+    "xtick.labelsize",
+    "ytick.labelsize",
+    "legend.fontsize",
+]
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 P = ParamSpec("P")
@@ -51,21 +60,30 @@ R = TypeVar("R")
 class Figure(figure.Figure):
     """Keeps its style when saved or shown, without touching the user's own rcParams."""
 
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # Ticks are made only when the figure is drawn, which may be after its `look` has ended.
+        self._look: Any = {name: mpl.rcParams[name] for name in _STYLE}
+
     def savefig(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
-        with mpl.rc_context(_STYLE):
+        with mpl.rc_context(self._look):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
         return _saved(self, format="png", dpi=120)
 
 
-def styled(draw: Callable[P, R]) -> Callable[P, R]:
-    @functools.wraps(draw)
-    def wrapper(*arguments: P.args, **options: P.kwargs) -> R:
-        with mpl.rc_context(_STYLE):
-            return draw(*arguments, **options)
+@contextlib.contextmanager
+def look(font_size: float = 8) -> Iterator[None]:
+    """jndkit's style, for a `with` block or as a decorator. All text grows with `font_size`."""
+    sizes: Any = {name: _STYLE[name] * font_size / _STYLE["font.size"] for name in _FONT_SIZES}
+    with mpl.rc_context(_STYLE | sizes), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "vert: bool")  # seaborn passes matplotlib an old argument
+        yield
 
-    return wrapper
+
+def styled(draw: Callable[P, R]) -> Callable[P, R]:
+    return look()(draw)
 
 
 def blank_figure(height: float, source: pd.DataFrame | str = "", width: float = WIDTH) -> Figure:
@@ -120,8 +138,14 @@ def picture(axes: Axes, image: np.ndarray, title: str = "", fontsize: float = 7.
 
 def rendered(drawn: figure.Figure) -> tuple[bytes, bytes]:
     """PNG and PDF, with no date inside, so that the same figure gives the same bytes."""
+    engine = drawn.get_layout_engine()
+    if engine and isinstance(drawn, Figure):
+        # Left to itself, matplotlib draws a figure once more for each file, to lay it out.
+        with mpl.rc_context(drawn._look):
+            drawn.set_dpi(mpl.rcParams["savefig.dpi"])
+            engine.execute(drawn)
+            drawn.set_layout_engine(None)
     png = _saved(drawn, format="png")
-    drawn.set_layout_engine("none")  # laying out once is enough
     return png, _saved(drawn, format="pdf", metadata={"CreationDate": None})
 
 

@@ -1,30 +1,42 @@
 """A notebook's run: earlier stages' tables come in; tables, figures and text go out."""
 
+import functools
+import hashlib
+import inspect
 import re
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from .. import analysis
-from ..core import errors, footnote, sha256, to_csv, write_atomic
+from ..core import errors, footnote, listing, marked, read_bytes, sha256, to_csv, write_atomic
 from ..core.files import file_name
 from ..core.tables import TextTable
+from ..measures import PAPER_MEASURES, unedited
+from ..measures.measure import Function
+from ..measures.requests import Request, requested
+from ..responses.answers import COLUMNS
+from ..responses.tables import read_table
 from ..scoring import Distances, score
+from ..stimuli import Ray
 from ..study import Cohort, clean
-from . import _stages, html
+from ..study.cleaning import matched
+from . import _cells, _rays, _stages, html
 from . import folder as results
 from .conditions import Conditions
 
+STIMULI = results.STAGES[0]
 _SHORT_TABLE, _LONG_TABLE = 12, 150  # rows shown in a notebook, and in a report
 
 
 class Run(Conditions):
     """What one notebook reads and writes.
 
-    Give it the notebook's parameters as they came. `table`, `figure` and `say` each show a result
+    A notebook makes one with `from_parameters`. `table`, `figure` and `say` each show a result
     and keep it in `<out>/<folder>/`, and `finish` adds them to the report there. `folder` is by
     default the study's name. `cohort`, `distances` and `kappa` are what earlier stages wrote.
     """
@@ -53,19 +65,74 @@ class Run(Conditions):
         self.inputs["title"] = folder.capitalize() if folder else self.study.title
         self._notebook, self._started = notebook, False
         self._record = results.Record.model_construct(inputs=self.inputs)
+        self._as_loaded = self.study  # without the rays of notebook 01
+        if notebook != STIMULI and (folder is None or responses is not None):
+            self._take_rays()
+
+    @classmethod
+    def from_parameters(cls, notebook: str, names: Mapping[str, Any], **fixed: Any) -> Self:
+        """The run of a notebook, whose `globals()` are `names`. `fixed` are further arguments."""
+        arguments = inspect.signature(cls).parameters.keys() - {"notebook", "folder"}
+        given = {name: names[name] for name in arguments & names.keys()}
+        return cls(notebook, **given | fixed)
+
+    def keep_rays(self, pictures: Iterable[tuple[str, Mapping[str, Ray]]]) -> None:
+        """Make these rays the study's, here and in the later notebooks.
+
+        Each item is a picture's name, and its rays by direction. Only the rays that differ from the
+        study's own are written.
+        """
+        edited = {}
+        for image, rays in pictures:
+            for direction, ray in rays.items():
+                if not _rays.is_the_studys(self._as_loaded, (image, direction), ray):
+                    _rays.check(self._as_loaded, (image, direction), ray)
+                    edited[image, direction] = ray
+        content = _rays.packed(edited)
+        self._use_rays(content if edited else None)
+        self._write(_rays.FILE, content)
+        changed = [" ".join(key) for key in edited if key in self._as_loaded.rays]
+        if changed:
+            self.warn(
+                f"These rays differ from the study's own: {listing(changed)}. Answers that were "
+                "given to the study's own do not belong to them."
+            )
+
+    def choose(self, functions: Iterable[Function]) -> dict[str, Request]:
+        """What to score: the run's measures as these functions define them, and any further ones.
+
+        A function that is just as jndkit ships it is replaced by the built-in measure.
+        """
+        chosen = dict(self.measures)
+        as_written = []
+        for name, function in requested(list(functions)).items():
+            if name in PAPER_MEASURES and chosen.get(name) != name:
+                continue  # the parameters leave it out, or give the name to another measure
+            chosen[name] = unedited.built_in_name(function) or self._as_written(function)
+            if callable(chosen[name]):
+                as_written.append(name)
+        if as_written:
+            self.say(f"Scored by this notebook's own code, with no cache: {listing(as_written)}.")
+        return chosen
+
+    @cached_property
+    def thresholds(self) -> pd.DataFrame:
+        """`responses`. If those were fitted to trials, the fits as 01b_forced_choice wrote them."""
+        files = self._earlier("01b_forced_choice", "fitted") if self.has_trials else []
+        return matched(self.study, read_table(files[0], COLUMNS)) if files else self.responses
 
     @cached_property
     def cohort(self) -> Cohort:
         """The cleaned answers, as 02_cleaning wrote them."""
         if files := self._earlier("02_cleaning", "answers"):
-            return _stages.read_cohort(self.study, self.responses, *files)
-        return clean(self.study, self.responses)
+            return _stages.read_cohort(self.study, self.thresholds, *files)
+        return clean(self.study, self.thresholds)
 
     @cached_property
     def distances(self) -> Distances:
         """The scored answers, as 03_distances wrote them."""
         if files := self._earlier("03_distances", "distances", "ladders"):
-            return _stages.read_distances(self.study, self.responses, *files)
+            return _stages.read_distances(self.study, self.thresholds, *files)
         return score(self.study, self.cohort, self.measures, progress=True, **self.compute)
 
     @cached_property
@@ -77,6 +144,14 @@ class Run(Conditions):
     def say(self, text: str, headline: bool = False) -> None:
         """A finding, as plain text. A `headline` also opens the report, and is in the index."""
         self._show(_paragraph(text), kind="text", text=text, headline=headline)
+
+    def warn(self, text: str) -> None:
+        """A warning, which the report and the command's output repeat."""
+        errors.warn(text)
+
+    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table, with a column that says so if the answers are simulated."""
+        return marked(table, self.simulated)
 
     def table(
         self,
@@ -102,7 +177,8 @@ class Run(Conditions):
             for most in (_SHORT_TABLE, _LONG_TABLE)
         )
         long = len(table) > _SHORT_TABLE and not typeset
-        self._show(shown, kind="table", text=f"{labelled} {footnote(table)}", html=kept, long=long)
+        text = f"{labelled} {footnote(table)}"
+        self._show(shown, kind="table", text=text, file=f"{file}.csv", html=kept, long=long)
 
     def figure(self, name: str, figure: Any, caption: str) -> None:
         """Write `figures/<name>` as PNG and PDF. A list of pages gets `_2`, `_3` and so on."""
@@ -126,18 +202,53 @@ class Run(Conditions):
 
     def _earlier(self, stage: str, *names: str) -> list[Path]:
         """An earlier stage's tables, if it made them with these settings."""
-        _ = self.responses  # they are among the settings
+        _ = self.judgements  # they are among the settings
         kept, files = results.current(self.folder, self._record), [f"tables/{n}.csv" for n in names]
         hashes = {file: results.table_hash(self.folder, kept, file) for file in files}
         self._record.read |= hashes
         if not all(hashes.values()):
-            why = "was made with other settings or inputs"
-            why = why if (self.folder / files[0]).exists() else "is missing"
-            self.say(f"The table {names[0]} of {stage} {why}, so it is made afresh here.")
+            self._say_not_current(stage, names[0], files[0])
             return []
         if any(kept[stage].written[file] != now for file, now in hashes.items()):
             self.say(f"The table {names[0]} was edited after {stage} wrote it. The edit is used.")
         return [self.folder / file for file in files]
+
+    def _say_not_current(self, stage: str, name: str, file: str) -> None:
+        if (self.folder / file).exists():
+            why = "was made with other settings, inputs or code"
+        else:
+            why = "is missing"
+        self.say(
+            f"The table {name} of {stage} {why}, so it is made afresh here, by jndkit's own rules. "
+            f"If you have edited {stage}, run it first."
+        )
+
+    def _take_rays(self) -> None:
+        """Use the rays that 01_stimuli added or changed, if it ran with these settings."""
+        folder = self.out / self.study.name
+        stimuli = results.records(folder).get(STIMULI)
+        content = None
+        if stimuli and stimuli.inputs.get("rays_sha256"):
+            if stimuli.agrees(self._record) and (folder / _rays.FILE).exists():
+                content = read_bytes(folder / _rays.FILE)
+            else:
+                self.say(
+                    f"The rays that you edited in {STIMULI} were made with other settings, inputs "
+                    "or code, so the study's own are used here. Run it again to use yours."
+                )
+        self._use_rays(content)
+
+    def _use_rays(self, content: bytes | None) -> None:
+        self.study = _rays.applied(self._as_loaded, content) if content else self._as_loaded
+        self.inputs["rays_sha256"] = hashlib.sha256(content).hexdigest() if content else None
+
+    def _as_written(self, function: Request) -> Request:
+        """A function that runs the network is marked, so that its results name the network."""
+        if not callable(function) or "run.classifier" not in unedited.definition(function):
+            return function
+        with_mark = functools.update_wrapper(functools.partial(function), function)
+        vars(with_mark)["jndkit_network"] = self.classifier.name
+        return with_mark
 
     def _write(self, name: str, content: bytes | str) -> None:
         if not self._started:
@@ -161,7 +272,9 @@ class Run(Conditions):
         from IPython.display import display
 
         self._take_warnings()
-        self._record.items.append(item)
+        self._record.items = _cells.with_item(self._record.items, item)
+        if self._record.finished:  # a cell is run again, and the report follows
+            self._save()
         display({"text/plain": item["text"], "text/html": content}, raw=True)
 
 

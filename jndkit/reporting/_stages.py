@@ -1,5 +1,6 @@
 """From the tables that one stage wrote, back to what the next stage works with."""
 
+import dataclasses
 from pathlib import Path
 
 import pandas as pd
@@ -33,6 +34,10 @@ def read_distances(study: Study, responses: pd.DataFrame, file: Path, along: Pat
     }
     columns = {m: f"{m}_distance" if m in COLUMNS else m for m in ladders["measure"].unique()}
     at_answers = pd.DataFrame({m: cells.numbers(cohort.answers, c) for m, c in columns.items()})
+    # The table of distances leaves out the answers' other columns, such as their standard errors.
+    others = responses.drop(columns=["scale", "gave_up"]).drop_duplicates(COLUMNS[:3])
+    answers = cohort.answers[COLUMNS].merge(others, "left", on=COLUMNS[:3])
+    cohort = dataclasses.replace(cohort, answers=answers)
     return Distances(study, cohort, at_answers, next(iter(networks_of(ladders)), None), curves)
 
 

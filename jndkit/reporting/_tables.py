@@ -35,18 +35,22 @@ def direction_table(study: Study) -> pd.DataFrame:
 
 
 def kappa_table(kappa: pd.DataFrame, estimator: str) -> pd.DataFrame:
-    """Kappa in the layout of the paper's Tables 2 and 3: a row an image, a column a measure.
-
-    `smallest` names the table's smallest cell in its row, and `lower_bounds` the cells that are
-    only bounds.
-    """
+    """One estimator's rows of the table `kappa`, in the `paper_layout`."""
     cells = kappa[kappa["estimator"] == estimator]
-    wide = cells.pivot(index="image", columns="measure", values="kappa")
-    wide = wide.loc[cells["image"].unique(), cells["measure"].unique()].rename_axis(columns=None)
-    best = cells.loc[cells["kappa"].idxmin()]
-    bounds = cells[cells["bound"] == "lower"].groupby("image")["measure"].agg(";".join)
-    wide["smallest"] = [best["measure"] if image == best["image"] else "" for image in wide.index]
-    wide["lower_bounds"] = bounds.reindex(wide.index, fill_value="")
-    return wide.assign(
-        **{mark: cells[mark].iloc[0] for mark in MARKS if mark in cells}
-    ).reset_index()
+    wide = cells.pivot(index="image", columns="measure")
+    order = cells["image"].unique(), cells["measure"].unique()
+    table = paper_layout(wide["kappa"].loc[order], wide["bound"].loc[order] == "lower")
+    return table.assign(**{mark: cells[mark].iloc[0] for mark in MARKS if mark in cells})
+
+
+def paper_layout(kappa: pd.DataFrame, is_bound: pd.DataFrame) -> pd.DataFrame:
+    """The layout of the paper's Tables 2 and 3. Images are rows, and measures columns.
+
+    The column `smallest` names the table's smallest cell in its row, and `lower_bounds` the cells
+    that are only bounds. When the table is shown, those cells are marked.
+    """
+    best_image, best_measure = kappa.stack().idxmin()
+    table = kappa.rename_axis(columns=None)
+    table["smallest"] = np.where(kappa.index == best_image, best_measure, "")
+    table["lower_bounds"] = [";".join(kappa.columns[row]) for row in is_bound.to_numpy()]
+    return table.reset_index()

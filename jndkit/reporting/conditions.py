@@ -10,16 +10,17 @@ from typing import Any
 import pandas as pd
 
 from ..core import is_simulated, to_csv
-from ..core.cache import code_version, digest
+from ..core.cache import digest
+from ..core.freshness import software
 from ..core.imports import import_object
 from ..core.network_names import without_auto
 from ..measures.requests import Request, fit_of, requested
 from ..measures.table import CLASSICAL, PAPER_MEASURES, row
-from ..responses.answers import COLUMNS
+from ..responses.trials import holds_trials, read_either
 from ..stimuli.directions import ADVERSARIAL
-from ..study.cleaning import as_given, matched
+from ..study import Study
+from ..study.cleaning import as_given, thresholds_in
 from ..study.folder import FolderStudy
-from ..study.of_pairs import is_of_pairs
 from .parameters import flag, names, text
 
 QUICK_NETWORK = "timm/resnet18.a1_in1k"
@@ -40,7 +41,7 @@ class Conditions:
 
         self.study = loaded = FolderStudy(text(study), self.network, self.device)
         self.inputs: dict[str, Any] = {"study": loaded.name, "seed": loaded.seed}
-        self.inputs |= {"quick": self.quick, "device": self.device, "code": code_version()[:12]}
+        self.inputs |= {"quick": self.quick, "device": self.device, "code": software()[:12]}
         self.inputs["study_sha256"] = loaded.hashes()
         attacks = not loaded.stimuli_hash and set(loaded.settings.directions) & set(ADVERSARIAL)
         deep = False
@@ -58,18 +59,25 @@ class Conditions:
 
     @cached_property
     def responses(self) -> pd.DataFrame:
-        """The `responses` file, or else the study's own answers."""
-        return self._recorded(matched(self.study, self._source), COLUMNS)
+        """The `responses` file, or else the study's own answers. Trials are fitted."""
+        return thresholds_in(self.judgements)
 
     @cached_property
     def judgements(self) -> pd.DataFrame:
-        """The same for a study of fixed pairs, whose trials are not fitted to thresholds."""
-        return self._recorded(as_given(self.study, self._source), [*COLUMNS, "correct"])
-
-    def _recorded(self, table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+        """The same as they were given, with no fit. From here on the results depend on them."""
+        table = as_given(self.study, self._source)
         self.inputs["responses"] = "simulated" if is_simulated(table) else "human"
-        self.inputs["responses_sha256"] = digest(to_csv(table.filter(columns)))
+        self.inputs["responses_sha256"] = digest(to_csv(table))
         return table
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether the answers are forced-choice or yes/no trials, and not thresholds."""
+        return holds_trials(self.judgements)
+
+    @property
+    def simulated(self) -> bool:
+        return is_simulated(self.judgements)
 
     @cached_property
     def classifier(self) -> Any:
@@ -97,8 +105,13 @@ def check_parameters(study: str, given: dict[str, Any]) -> str:
     for name in ("quick", "download", "recompute_attacks"):
         flag(name, given.get(name))
     loaded = FolderStudy(study, None, "auto")
-    table = (as_given if is_of_pairs(loaded) else matched)(loaded, text(given.get("responses")))
-    return digest(loaded.hashes(), loaded.stimuli_hash, to_csv(table))
+    return digest(loaded.hashes(), to_csv(answers_to(loaded, given.get("responses"))))
+
+
+def answers_to(study: Study, responses: Any) -> pd.DataFrame:
+    """As the file has them. Their rays are not checked, since notebook 01 may add some."""
+    source = text(responses)
+    return study.responses if source is None else read_either(source, study.columns)
 
 
 def _loaded(network: Any, device: str) -> Any:

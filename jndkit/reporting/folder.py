@@ -1,24 +1,21 @@
 """A results folder. It holds one run: what was made with other settings is taken out of it."""
 
-import contextlib
-import importlib.metadata
 import json
-import platform
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from pydantic import BaseModel
 
-from ..core import sha256, write_atomic
-from ..core.version import __version__
-from . import html
+from ..core import InputError, sha256, write_atomic
+from ..core.freshness import versions
+from . import html, locks
 
 STAGES = ("01_stimuli", "02_cleaning", "03_distances", "04_censored_analysis", "05_figures")
 # The notebooks of one run agree on each of these that they depend on.
-_SHARED = "code study_sha256 responses_sha256 measures network network_sha256 recompute_attacks"
-_LIBRARIES = """numpy scipy pandas scikit-image pot lifelines torch torchvision timm matplotlib
-    cvvdp piq plenoptic flip-evaluator"""
+_SHARED = """code study_sha256 rays_sha256 responses_sha256 measures network network_sha256
+    recompute_attacks"""
+_RESULTS = [("tables",), ("figures",), ("stimuli",)]  # the only places that files are taken from
 
 
 class Record(BaseModel):
@@ -44,7 +41,11 @@ def records(folder: Path) -> dict[str, Record]:
 
 
 def current(folder: Path, settings: Record | None = None) -> dict[str, Record]:
-    """The records that agree with `settings`, and whose tables are still those that they read."""
+    """The records that are current by the rule of `core.freshness`.
+
+    Each was made with the software and inputs of `settings`, from earlier tables that are current
+    themselves and have not changed since.
+    """
     found: dict[str, Record] = {}
     for name, record in records(folder).items():
         fresh = all(table_hash(folder, found, file) == h for file, h in record.read.items())
@@ -67,11 +68,19 @@ def save(folder: Path, name: str, record: Record, starting: bool) -> None:
 
 
 def _save(folder: Path, name: str, record: Record, starting: bool) -> None:
+    if not starting and name not in current(folder):
+        raise InputError(
+            f"Since {name} began, another notebook has changed what it rests on in {folder}. Run "
+            "all its cells again."
+        )
+    locks.hold(folder, name)
     gone = [
         other
         for other, old in records(folder).items()
         if (starting if other == name else not old.agrees(record))
     ]
+    for other in gone:
+        locks.refuse_if_running(folder, other)
     for other in gone:
         _remove(folder, other, executed_too=other != name)
     write_atomic(folder / ".notebooks" / f"{name}.json", record.model_dump_json())
@@ -80,12 +89,14 @@ def _save(folder: Path, name: str, record: Record, starting: bool) -> None:
             _remove(folder, other, executed_too=True)
     if gone or starting or record.finished:
         _publish(folder)
+    if record.finished:
+        locks.release(folder, name)
 
 
 def _remove(folder: Path, name: str, executed_too: bool) -> None:
     """Edited files, and a reader's answers, are never deleted: they move to `replaced/`."""
     for file, known in records(folder)[name].written.items():
-        if Path(file).parts[:-1] in (("tables",), ("figures",)) and (folder / file).exists():
+        if Path(file).parts[:-1] in _RESULTS and (folder / file).exists():
             if (now := sha256(folder / file)) != known or file == "tables/my_responses.csv":
                 kept = folder / "replaced" / f"{now[:8]}_{Path(file).name}"
                 write_atomic(kept, (folder / file).read_bytes())
@@ -128,7 +139,9 @@ def _publish(folder: Path) -> None:
         for item in items:
             if item["kind"] == "figure" and (file := folder / item["file"]).exists():
                 item["address"] = html.png_address(file.read_bytes())
-        sections.append({"title": name[3:].replace("_", " ").capitalize(), "items": items})
+        sections.append(
+            {"title": name.partition("_")[2].replace("_", " ").capitalize(), "items": items}
+        )
     write_atomic(folder / "provenance.json", json.dumps(summary["provenance"], indent=1) + "\n")
     write_atomic(folder / "report.html", html.page("report", sections=sections, **summary))
 
@@ -137,11 +150,3 @@ def _publish(folder: Path) -> None:
         reports = [_summary(kept.parent) for kept in sorted(folder.parent.glob("*/.notebooks"))]
         reports.sort(key=lambda report: min(report["done"], default="9"))
         write_atomic(index, html.page("index", title="jndkit: results", reports=reports))
-
-
-def versions() -> dict[str, str]:
-    found = {"jndkit": __version__, "python": platform.python_version()}
-    for name in _LIBRARIES.split():
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            found[name] = importlib.metadata.version(name)
-    return found

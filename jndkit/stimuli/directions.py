@@ -52,7 +52,7 @@ def crafted_direction(
         count = min(_DOTS[name], chosen.size)
         chosen.flat[seeded(seed, name).choice(chosen.size, count, replace=False)] = True
     elif name == "M_Red_Eye":
-        _mark_eyes(chosen, eyes)
+        chosen = nearest_to_eyes((height, width), eyes, _EYE_PIXELS)
     else:
         rows, columns = np.minimum(_BOXES.get(name, chosen.shape), chosen.shape)
         top, left = (height - rows) // 2, (width - columns) // 2
@@ -61,18 +61,23 @@ def crafted_direction(
     return np.where(chosen[..., None] & channels, np.where(origin < 128, 1.0, -1.0), 0.0)
 
 
-def _mark_eyes(chosen: np.ndarray, eyes: Sequence[Sequence[int]]) -> None:
-    height, width = chosen.shape
+def nearest_to_eyes(
+    shape: tuple[int, int], eyes: Sequence[Sequence[int]], count: int
+) -> np.ndarray:
+    """A mask of the `count` pixels nearest to the (x, y) centres `eyes`, shared equally."""
+    height, width = shape
+    chosen = np.zeros(shape, bool)
     if not len(eyes) or not all(0 <= x < width and 0 <= y < height for x, y in eyes):
         raise InputError(
-            f"M_Red_Eye got the eyes {list(eyes)}. Expected (x, y) centres inside the "
+            f"A direction on the eyes got {list(eyes)}. Expected (x, y) centres inside the "
             f"{width} x {height} picture."
         )
     rows, columns = np.indices(chosen.shape)
     for index, (x, y) in enumerate(eyes):
-        share = len(range(index, _EYE_PIXELS, len(eyes)))
+        share = len(range(index, count, len(eyes)))
         away = np.where(chosen, np.inf, (columns - x) ** 2 + (rows - y) ** 2)
         chosen.flat[np.argsort(away, axis=None, kind="stable")[:share]] = True
+    return chosen
 
 
 def adversarial_ray(origin: np.ndarray, adversarial: np.ndarray) -> Ray:

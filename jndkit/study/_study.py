@@ -1,8 +1,10 @@
 """A study in memory: its rays, and the conditions under which people answer them."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -118,6 +120,13 @@ class Study:
         if attacker and other and attacker != other:
             return f"{attacker} (attacks), {other} ({role})"
         return attacker or other
+
+    def _with_rays(self, makers: Mapping[Key, Callable[[], Ray]]) -> Self:
+        """A copy in which these rays are added, or take the place of the study's own."""
+        own = {key: partial(self.rays.__getitem__, key) for key in self.rays}
+        changed = copy.copy(self)
+        changed.rays = LazyRays({**own, **makers})
+        return changed
 
     def _own_responses(self) -> pd.DataFrame | None:
         return self._responses

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..core import SIMULATED, InputError, PathLike, choices, is_simulated, listing, marked, warn
 from ..responses.answers import refuse_repeats
-from ..responses.cells import refuse
+from ..responses.cells import numbers, refuse
 from ..responses.fitting import CATCH, fit_trials
 from ..responses.trials import holds_trials, read_either
 from ..stimuli.protocol import GUARD
@@ -47,7 +47,11 @@ class Cohort:
 
 def matched(study: Study, responses: PathLike | pd.DataFrame | None) -> pd.DataFrame:
     """A responses table under the study's own spelling of names. Trials are fitted."""
-    table = as_given(study, responses)
+    return thresholds_in(as_given(study, responses))
+
+
+def thresholds_in(table: pd.DataFrame) -> pd.DataFrame:
+    """One threshold for each participant and ray, from a table of those or of trials."""
     if holds_trials(table):
         return fit_trials(table)
     refuse_repeats(table)
@@ -92,38 +96,63 @@ def cohort_of(study: Study, table: pd.DataFrame, exclusions: pd.DataFrame) -> Co
         why = f"the guard rule drops all {len(exclusions)}" if len(exclusions) else "all are guards"
         example = f" (the first: {exclusions.reason[0]})" if len(exclusions) else ""
         raise InputError(f"No answer is left to analyse: {why}{example}. Check the guard rows.")
-    groups = dict(iter(kept.groupby(["image", "direction"])))
-    answers, counts, unanswered = [], [], []
+    checked = against_rays(study, kept)
+    false_alarm = checked["shows_original"] & ~checked["gave_up"]
+    answers = checked.loc[~false_alarm, table.columns].reset_index(drop=True)
+    if answers.empty:
+        raise InputError("Every answer is a false alarm: its image equals the original.")
+
+    answered = set(zip(answers["image"], answers["direction"], strict=True))
+    unanswered = [" ".join(key) for key in study.rays if key not in answered]
+    if unanswered:
+        warn(f"No usable answer for {len(unanswered)} rays, left out: {listing(unanswered)}.")
+    if false_alarm.any():
+        warn(
+            f"False alarms left out: {false_alarm.sum()}. These answers chose an image equal to "
+            "the original."
+        )
+
+    counts = checked.assign(answer=~false_alarm, false_alarm=false_alarm)
+    censoring = counts.groupby(["image", "direction"], sort=False, as_index=False).agg(
+        limit=("ray_limit", "first"),
+        answers=("answer", "sum"),
+        gave_up=("gave_up", "sum"),
+        false_alarms=("false_alarm", "sum"),
+    )
+    percent = 100 * censoring["gave_up"] / censoring["answers"].clip(lower=1)
+    censoring.insert(5, "gave_up_percent", percent)
+    simulated = is_simulated(table)
+    return Cohort(answers, marked(exclusions, simulated), marked(censoring, simulated), simulated)
+
+
+def against_rays(study: Study, trials: pd.DataFrame) -> pd.DataFrame:
+    """The trials, ray by ray, with the columns `ray_limit` and `shows_original`.
+
+    A give-up without a scale gets its ray's limit. An answer beyond the limit is refused.
+    """
+    if trials.empty:
+        raise InputError("No answer is left to analyse. Check the guard rule and the guard rows.")
+    groups = dict(iter(trials.groupby(["image", "direction"])))
+    parts = []
     for key in study.rays:
-        usable = kept.iloc[:0]
         if key in groups:
             ray = study.rays[key]
             group, limit = _within_limit(groups[key], ray)
-            usable = group[group["gave_up"] | ~_unchanged(ray, group["scale"])]
-            counts.append(
-                (*key, limit, len(usable), usable["gave_up"].sum(), len(group) - len(usable))
-            )
-        if len(usable):
-            answers.append(usable)
-        else:
-            unanswered.append(" ".join(key))
-    if not answers:
-        raise InputError("Every answer is a false alarm: its image equals the original.")
-    if unanswered:
-        warn(f"No usable answer for {len(unanswered)} rays, left out: {listing(unanswered)}.")
-    columns = ["image", "direction", "limit", "answers", "gave_up", "false_alarms"]
-    censoring = pd.DataFrame(counts, columns=columns)
-    censoring.insert(
-        5, "gave_up_percent", 100 * censoring.gave_up / censoring.answers.clip(lower=1)
-    )
-    if alarms := censoring["false_alarms"].sum():
-        warn(
-            f"False alarms left out: {alarms}. These answers chose an image equal to the original."
-        )
-    cleaned = pd.concat(answers, ignore_index=True)
-    cleaned.attrs = censoring.attrs = {}
-    simulated = is_simulated(table)
-    return Cohort(cleaned, marked(exclusions, simulated), marked(censoring, simulated), simulated)
+            unchanged = _unchanged(ray, group["scale"])
+            parts.append(group.assign(ray_limit=limit, shows_original=unchanged))
+    checked = pd.concat(parts, ignore_index=True)
+    checked.attrs = {}
+    return checked
+
+
+def screens_of(answers: pd.DataFrame) -> pd.DataFrame:
+    """Each participant's median `pixels_per_degree`, or NaN, and their `gamut`, or "unknown"."""
+    recorded = answers.reindex(columns=["participant", "pixels_per_degree", "gamut"])
+    recorded["pixels_per_degree"] = numbers(recorded, "pixels_per_degree")
+    recorded["gamut"] = recorded["gamut"].astype("string").replace("", pd.NA)
+    by_person = recorded.groupby("participant", as_index=False)
+    screens = by_person.agg({"pixels_per_degree": "median", "gamut": "first"})
+    return screens.fillna({"gamut": "unknown"})
 
 
 def _exclusions(table: pd.DataFrame, rule: Guard | None) -> pd.DataFrame:

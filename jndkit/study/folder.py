@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..core import DATA, InputError, PathLike, listing, sha256, to_csv, write_atomic
@@ -12,6 +13,7 @@ from ..responses import database
 from ..responses.answers import COLUMNS
 from ..responses.trials import holds_trials, read_either
 from ..stimuli import Ray
+from ..stimuli.directions import ADVERSARIAL
 from ..stimuli.protocol import GUARD
 from . import _frozen, generated, simulation
 from ._study import LazyRays, Study
@@ -106,6 +108,13 @@ class FolderStudy(Study):
 
     def attack_network(self) -> str | None:
         return self._manifest["network"] if self._manifest else self._recipe.attacker()
+
+    def attack_images(self, image: str) -> dict[str, np.ndarray]:
+        """What each attack made of a picture. A frozen study has kept only their rays."""
+        attacks = [name for name in self.settings.directions if name in ADVERSARIAL]
+        return (
+            {} if self._manifest else {name: self._recipe.attack(image, name) for name in attacks}
+        )
 
     def hashes(self) -> dict[str, str]:
         """Of the settings, and of the stimuli or all that they are made from."""

@@ -50,7 +50,11 @@ def calibrated_cohort(study: Study, file: Path) -> pd.DataFrame:
     """
     value = {name: entry["value"] for name, entry in _entries(tomllib.loads(read_text(file)))}
     rng = seeded(study.seed, "cohort")
-    enrolled, attentive, rays = value["enrolled"], value["attentive"], list(study.rays)
+    enrolled, attentive = value["enrolled"], value["attentive"]
+    # A ray that was added to the study has no parameters here, and gets no answers.
+    rays = [
+        (image, direction) for image, direction in study.rays if f"{direction}.{image}" in value
+    ]
 
     scores = correlated_normals(rng, enrolled, len(rays), value["personal_share"])
     ranks = scores[:attentive].argsort(axis=0).argsort(axis=0)
@@ -74,6 +78,8 @@ def calibrated_cohort(study: Study, file: Path) -> pd.DataFrame:
         answers = dict(zip(rays, thresholds[person], strict=True))
         guard_answers = iter(guard_scales[person])
         for trial, image, direction in study.trials(name).itertuples(index=False):
+            if direction != GUARD and (image, direction) not in answers:
+                continue
             scale = next(guard_answers) if direction == GUARD else answers[image, direction]
             limit = value["adversarial_most"] if direction in ADVERSARIAL else value["limit"]
             gave_up = scale > limit and direction not in ADVERSARIAL

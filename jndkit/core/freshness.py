@@ -1,0 +1,53 @@
+"""The one rule for reusing a result: it is current if nothing that it was made from has changed.
+
+A result is made from its inputs, which its maker hashes, and from software, which is hashed here.
+JupyterLab and the pipeline apply the rule to the tables of a results folder, and the cache applies
+it to arrays.
+"""
+
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+import platform
+from collections.abc import Iterable
+from pathlib import Path
+
+from .files import DATA, PACKAGE
+from .version import __version__
+
+# No cached array depends on another folder: the layers above these only read the arrays.
+_COMPUTING = ("core", "networks", "stimuli", "visibility", "measures", "scoring", "audit")
+_LIBRARIES = """numpy scipy pandas scikit-image pot lifelines torch torchvision timm matplotlib
+    seaborn cvvdp piq plenoptic flip-evaluator lpips dists-pytorch"""
+
+
+@functools.cache
+def software() -> str:
+    """A hash of all that makes a notebook's tables: jndkit, its bundled data and its libraries."""
+    code = _hash([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.html")])
+    return _hash(DATA.rglob("*"), code + repr(versions()))
+
+
+@functools.cache
+def computing_code() -> str:
+    """A hash of the part of jndkit that makes cached arrays. Each key names its own libraries."""
+    return _hash(file for name in _COMPUTING for file in (PACKAGE / name).glob("*.py"))
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    found = {"jndkit": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES.split():
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[name] = importlib.metadata.version(name)
+    return found
+
+
+def _hash(files: Iterable[Path], more: str = "") -> str:
+    total = hashlib.sha256(more.encode())
+    for file in sorted(files):
+        # JupyterLab keeps a hidden copy of each file that it opens.
+        if file.is_file() and ".ipynb_checkpoints" not in file.parts:
+            total.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return total.hexdigest()

@@ -1,0 +1,25 @@
+"""Pretrained weights on the Hugging Face hub."""
+
+_WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+def is_downloaded(repository: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    return any(isinstance(try_to_load_from_cache(repository, f), str) for f in _WEIGHTS_FILES)
+
+
+def require_reachable(repository: str) -> None:
+    """Fail at once if the weights are not on this machine and the hub does not answer.
+
+    The hub's own client would try again for a minute, and print a page about it.
+    """
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.utils import HfHubHTTPError
+
+    if is_downloaded(repository):
+        return
+    try:
+        get_hf_file_metadata(hf_hub_url(repository, _WEIGHTS_FILES[0]))
+    except HfHubHTTPError:
+        return  # the hub has answered, and the download will say what else is wrong
