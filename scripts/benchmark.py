@@ -25,7 +25,7 @@ import jndkit as jk
 from jndkit.measures import CLASSICAL
 from jndkit.study import new_study
 
-NETWORK = "timm/inception_v3.tv_in1k"
+NETWORK = "timm/resnet50.a1_in1k"
 
 
 def seconds(work: Callable[[], object]) -> float:

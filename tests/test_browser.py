@@ -23,6 +23,7 @@ from PIL import Image
 import jndkit as jk
 from jndkit.experiment import write_standalone
 from jndkit.reporting import Run
+from jndkit.reporting.folder import records
 from jndkit.study import new_study
 
 
@@ -277,6 +278,9 @@ def test_notebook_09_in_a_real_jupyterlab(tmp_path, visit):
         page.evaluate("() => { jupyterapp.shell.currentWidget.content.activeCellIndex = 99 }")
         page.evaluate(run, "run-cell")
         page.get_by_text("Your answers by adjustment.").nth(1).wait_for(state="attached")
+        record = records(tmp_path / "results" / "experiment")["09_run_an_experiment"]
+        [kept] = [item for item in record.items if item["kind"] == "table"]
+        assert kept["cell"] == notebook["cells"][-1]["id"] and kept["execution"]
         page.evaluate(run, "run-all-cells")
         page.wait_for_function("!document.querySelector('.jnd[data-screen=done]')")
         page.wait_for_function("document.querySelectorAll('.jnd[data-screen=consent]').length == 2")

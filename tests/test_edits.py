@@ -94,6 +94,18 @@ def test_an_added_direction_is_drawn_and_reaches_the_tables_once_it_has_answers(
         run(2, responses="more.csv")
 
 
+def test_a_distance_that_is_taken_off_the_list_is_not_scored(folder):
+    assert run(3, ("[l1, l2,", "[l2,"), stop_at="score(")["chosen"] == {"linf": "linf"}
+
+
+def test_edited_rays_from_other_settings_are_left_out_aloud(folder):
+    run(1, NEW_ROW, stop_at="def counts_of")
+    edit(folder.parents[1] / "my study", title="Another study")
+    names = run(2)
+    assert "Run it again to use yours" in said(names)
+    assert "M_Blue_Box" not in names["run"].study.directions
+
+
 def test_a_changed_direction_is_used_with_a_warning(folder):
     assert "differ from the study's own: wall S_Red_Box" in said(run(1, ("(1, 1)", "(2, 5)")))
     run(4)

@@ -29,11 +29,18 @@ class Unchanged:
         self._key = digest(inputs, software(), os.environ.get("JNDKIT_MIRROR"))
 
     def note(self, step: Step) -> None:
-        write_atomic(self._file(step), self._fingerprint(step))
+        with results.steady(step.folder):
+            write_atomic(self._file(step), self._fingerprint(step))
 
     def holds(self, step: Step) -> bool:
+        if not self._file(step).exists():
+            return False
+        with results.steady(step.folder):  # an earlier notebook may be running
+            return self._holds(step)
+
+    def _holds(self, step: Step) -> bool:
         file, record = self._file(step), results.current(step.folder).get(step.notebook)
-        if not (record and file.exists() and self._can_tell(step, record)):
+        if not (record and self._can_tell(step, record)):
             return False
         kept = [step.executed, step.folder / "report.html", step.folder.parent / "index.html"]
         written = {step.folder / name: known for name, known in record.written.items()}

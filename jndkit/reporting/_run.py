@@ -101,11 +101,14 @@ class Run(Conditions):
     def choose(self, functions: Iterable[Function]) -> dict[str, Request]:
         """What to score: the run's measures as these functions define them, and any further ones.
 
-        A function that is just as jndkit ships it is replaced by the built-in measure.
+        One of the paper's nine that has no function here is left out. A function that is just as
+        jndkit ships it is replaced by the built-in measure.
         """
-        chosen = dict(self.measures)
+        listed = requested(list(functions))
+        unlisted = set(PAPER_MEASURES) - listed.keys()
+        chosen = {name: asked for name, asked in self.measures.items() if name not in unlisted}
         as_written = []
-        for name, function in requested(list(functions)).items():
+        for name, function in listed.items():
             if name in PAPER_MEASURES and chosen.get(name) != name:
                 continue  # the parameters leave it out, or give the name to another measure
             chosen[name] = unedited.built_in_name(function) or self._as_written(function)
@@ -226,17 +229,19 @@ class Run(Conditions):
     def _take_rays(self) -> None:
         """Use the rays that 01_stimuli added or changed, if it ran with these settings."""
         folder = self.out / self.study.name
-        stimuli = results.records(folder).get(STIMULI)
-        content = None
-        if stimuli and stimuli.inputs.get("rays_sha256"):
-            if stimuli.agrees(self._record) and (folder / _rays.FILE).exists():
-                content = read_bytes(folder / _rays.FILE)
-            else:
-                self.say(
-                    f"The rays that you edited in {STIMULI} were made with other settings, inputs "
-                    "or code, so the study's own are used here. Run it again to use yours."
-                )
-        self._use_rays(content)
+        with results.steady(folder):
+            stimuli = results.records(folder).get(STIMULI)
+            content = read_bytes(folder / _rays.FILE) if (folder / _rays.FILE).exists() else None
+        if not (stimuli and stimuli.inputs.get("rays_sha256")):
+            self._use_rays(None)
+        elif content and stimuli.agrees(self._record):
+            self._use_rays(content)
+        else:
+            self._use_rays(None)
+            self.say(
+                f"The rays that you edited in {STIMULI} were made with other settings, inputs or "
+                "code, so the study's own are used here. Run it again to use yours."
+            )
 
     def _use_rays(self, content: bytes | None) -> None:
         self.study = _rays.applied(self._as_loaded, content) if content else self._as_loaded
@@ -273,7 +278,7 @@ class Run(Conditions):
 
         self._take_warnings()
         self._record.items = _cells.with_item(self._record.items, item)
-        if self._record.finished:  # a cell is run again, and the report follows
+        if self._started:  # if a cell is run again, the report follows
             self._save()
         display({"text/plain": item["text"], "text/html": content}, raw=True)
 

@@ -1,6 +1,7 @@
 """A results folder. It holds one run: what was made with other settings is taken out of it."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +61,15 @@ def table_hash(folder: Path, kept: dict[str, Record], file: str) -> str | None:
     return sha256(folder / file) if listed and (folder / file).exists() else None
 
 
+def steady(folder: Path) -> AbstractContextManager[object]:
+    """Within this block no other notebook changes a record, in this folder or one beside it."""
+    return FileLock(folder.parent / ".lock") if folder.exists() else nullcontext()
+
+
 def save(folder: Path, name: str, record: Record, starting: bool) -> None:
     """Store a notebook's record, and take out what no longer belongs to the run."""
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.parent / ".lock"):  # the index reads folders that other notebooks write
+    with steady(folder):
         _save(folder, name, record, starting)
 
 
