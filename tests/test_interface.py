@@ -1,7 +1,7 @@
 """Programs written against a release keep working.
 
-`stored/interface-0.1.0.json` is what `python tests/test_interface.py` printed for that release.
-Never regenerate it. Names, arguments with defaults, flags and routes may be added, and none lost.
+Each `stored/interface-*.json` is what `python tests/test_interface.py` printed for that release.
+Never regenerate one. Names, arguments with defaults, flags and routes may be added, and none lost.
 """
 
 import dataclasses
@@ -22,15 +22,17 @@ from jndkit.experiment import create_app
 
 STORED = Path(__file__).parent / "stored"
 MODULES = """topology visibility audit experiment networks pipeline study stimuli responses measures
-    scoring analysis analysis.paper plots reporting images cli"""
+    scoring analysis analysis.paper plots reporting images cli datasets"""
 
 
 def arguments(function):
-    """[name, kind, default] of each. A default that is a path depends on the machine."""
+    """[name, kind, default] of each. A path or an address in memory depends on the machine."""
 
     def default(value):
         if value is inspect.Parameter.empty:
             return None
+        if " at 0x" in repr(value):
+            return "an object"
         return "a path" if isinstance(value, Path) else repr(value)
 
     found = inspect.signature(function).parameters.values()
@@ -96,13 +98,14 @@ def routes():
 PARTS = {part.__name__: part for part in (python_names, commands, notebooks, routes)}
 
 
-def released(part):
-    return json.loads((STORED / "interface-0.1.0.json").read_text())[part]
+@pytest.fixture(params=["0.1.0", "0.2.0"])
+def released(request):
+    return json.loads((STORED / f"interface-{request.param}.json").read_text())
 
 
-def test_every_released_name_takes_its_released_arguments():
+def test_every_released_name_takes_its_released_arguments(released):
     now = python_names()
-    for name, before in released("python_names").items():
+    for name, before in released["python_names"].items():
         assert name in now, name
         by_position = [argument for argument in before if argument[1].startswith("POSITIONAL")]
         assert now[name][: len(by_position)] == by_position, name
@@ -114,9 +117,9 @@ def test_every_released_name_takes_its_released_arguments():
 
 
 @pytest.mark.parametrize("part", ["commands", "notebooks", "routes"])
-def test_every_released_flag_parameter_and_route_remains(part):
+def test_every_released_flag_parameter_and_route_remains(part, released):
     now = PARTS[part]()
-    for name, before in released(part).items():
+    for name, before in released[part].items():
         assert set(before) <= set(now[name]), name
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -16,14 +17,25 @@ FILE = "stimuli/rays.npz"
 Key = tuple[str, str]
 
 
-def is_the_studys(study: Study, key: Key, ray: Ray) -> bool:
+def edited(study: Study, pictures: Iterable[tuple[str, Mapping[str, Ray]]]) -> dict[Key, Ray]:
+    """Of each picture's rays, those that the study lacks or has otherwise."""
+    found = {}
+    for image, rays in pictures:
+        for direction, ray in rays.items():
+            if not _is_the_studys(study, (image, direction), ray):
+                _check(study, (image, direction), ray)
+                found[image, direction] = ray
+    return found
+
+
+def _is_the_studys(study: Study, key: Key, ray: Ray) -> bool:
     if key not in study.rays:
         return False
     own = study.rays[key]
     return own.digest == ray.digest and _settings(own) == _settings(ray)
 
 
-def check(study: Study, key: Key, ray: Ray) -> None:
+def _check(study: Study, key: Key, ray: Ray) -> None:
     image, direction = key
     if type(ray) is not Ray or ray.viewing:
         raise InputError(

@@ -1,6 +1,5 @@
 """A notebook's run: earlier stages' tables come in; tables, figures and text go out."""
 
-import functools
 import hashlib
 import inspect
 import re
@@ -16,16 +15,15 @@ from .. import analysis
 from ..core import errors, footnote, listing, marked, read_bytes, sha256, to_csv, write_atomic
 from ..core.files import file_name
 from ..core.tables import TextTable
-from ..measures import PAPER_MEASURES, unedited
 from ..measures.measure import Function
-from ..measures.requests import Request, requested
+from ..measures.requests import Request
 from ..responses.answers import COLUMNS
 from ..responses.tables import read_table
 from ..scoring import Distances, score
 from ..stimuli import Ray
 from ..study import Cohort, clean
 from ..study.cleaning import matched
-from . import _cells, _rays, _stages, html
+from . import _cells, _measures, _rays, _stages, html
 from . import folder as results
 from .conditions import Conditions
 
@@ -82,12 +80,7 @@ class Run(Conditions):
         Each item is a picture's name, and its rays by direction. Only the rays that differ from the
         study's own are written.
         """
-        edited = {}
-        for image, rays in pictures:
-            for direction, ray in rays.items():
-                if not _rays.is_the_studys(self._as_loaded, (image, direction), ray):
-                    _rays.check(self._as_loaded, (image, direction), ray)
-                    edited[image, direction] = ray
+        edited = _rays.edited(self._as_loaded, pictures)
         content = _rays.packed(edited)
         self._use_rays(content if edited else None)
         self._write(_rays.FILE, content)
@@ -104,16 +97,9 @@ class Run(Conditions):
         One of the paper's nine that has no function here is left out. A function that is just as
         jndkit ships it is replaced by the built-in measure.
         """
-        listed = requested(list(functions))
-        unlisted = set(PAPER_MEASURES) - listed.keys()
-        chosen = {name: asked for name, asked in self.measures.items() if name not in unlisted}
-        as_written = []
-        for name, function in listed.items():
-            if name in PAPER_MEASURES and chosen.get(name) != name:
-                continue  # the parameters leave it out, or give the name to another measure
-            chosen[name] = unedited.built_in_name(function) or self._as_written(function)
-            if callable(chosen[name]):
-                as_written.append(name)
+        chosen = _measures.as_defined(self.measures, functions, lambda: self.classifier.name)
+        own = [name for name, request in chosen.items() if callable(request)]
+        as_written = [name for name in own if chosen[name] is not self.measures.get(name)]
         if as_written:
             self.say(f"Scored by this notebook's own code, with no cache: {listing(as_written)}.")
         return chosen
@@ -246,14 +232,6 @@ class Run(Conditions):
     def _use_rays(self, content: bytes | None) -> None:
         self.study = _rays.applied(self._as_loaded, content) if content else self._as_loaded
         self.inputs["rays_sha256"] = hashlib.sha256(content).hexdigest() if content else None
-
-    def _as_written(self, function: Request) -> Request:
-        """A function that runs the network is marked, so that its results name the network."""
-        if not callable(function) or "run.classifier" not in unedited.definition(function):
-            return function
-        with_mark = functools.update_wrapper(functools.partial(function), function)
-        vars(with_mark)["jndkit_network"] = self.classifier.name
-        return with_mark
 
     def _write(self, name: str, content: bytes | str) -> None:
         if not self._started:
