@@ -31,6 +31,7 @@ dependencies:
   - diskcache
   - filelock
   - joblib
+  - lazy-loader
   - limits
   - requests
   - tabulate

@@ -3,37 +3,11 @@
 docs/api.md lists the names that are promised to users.
 """
 
-from . import datasets, topology
-from .analysis import compare, evaluate, evaluate_pairs
-from .benchmark import leaderboard
-from .core import InputError, JndkitWarning, read_image
-from .core.version import __version__
-from .measures import torch_measure
-from .responses import fit_trials, read_pairs, read_responses, read_trials
-from .scoring import distance, ladder
-from .stimuli import Ray
-from .study import Study, Viewing, load_study
+import lazy_loader
 
-__all__ = [
-    "InputError",
-    "JndkitWarning",
-    "Ray",
-    "Study",
-    "Viewing",
-    "__version__",
-    "compare",
-    "datasets",
-    "distance",
-    "evaluate",
-    "evaluate_pairs",
-    "fit_trials",
-    "ladder",
-    "leaderboard",
-    "load_study",
-    "read_image",
-    "read_pairs",
-    "read_responses",
-    "read_trials",
-    "topology",
-    "torch_measure",
-]
+# `__init__.pyi` lists the names. Each is imported when it is first used.
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+
+# `jndkit.study` needs no import of its own, but `from jndkit import *` must not bind `study`.
+_FOLDERS = {"analysis", "benchmark", "core", "measures", "responses", "scoring", "stimuli", "study"}
+__all__ = [name for name in _names if name not in _FOLDERS]

@@ -22,8 +22,8 @@ import pandas as pd
 from benchmark_runs import Rows, attack, modelfest, own_measure, quick, reproduce, tests, watched
 
 import jndkit as jk
+from jndkit.experiment.new import new_study
 from jndkit.measures import CLASSICAL
-from jndkit.study import new_study
 
 NETWORK = "timm/resnet50.a1_in1k"
 

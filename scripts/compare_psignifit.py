@@ -14,7 +14,8 @@ import pandas as pd
 import psignifit
 
 import jndkit as jk
-from jndkit.responses.psychometric import DB, weibull
+from jndkit.responses.answers import DB
+from jndkit.trials.psychometric import weibull
 
 OBSERVERS, LEVELS, REPEATS = 48, np.geomspace(3, 40, 8), 30
 

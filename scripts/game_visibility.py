@@ -17,8 +17,8 @@ from scipy.special import ndtr
 from scipy.stats import gmean
 
 import jndkit as jk
-from jndkit.analysis.pairs import score_pairs
 from jndkit.datasets import goepfert_pairs
+from jndkit.trials.pairs import score_pairs
 from jndkit.visibility import Fit, blind_spot
 
 JUDGES = ["cvvdp", "gmsd"]

@@ -25,7 +25,7 @@ class Result(Shown):
     distances: Distances
     resamples: int
     seed: int
-    _figure = "result"
+    _figure = "jndkit.plots:result"
 
     @property
     def estimates(self) -> pd.DataFrame:

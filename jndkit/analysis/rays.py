@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..responses import cells
-from ..responses.psychometric import DB
+from ..responses.answers import DB
 from ..scoring import Distances
 from ..study import Cohort
 from . import estimators

@@ -1,9 +1,6 @@
-"""A classifier's robustness, and its candidate Doppelgangers. Importing this loads torch."""
+"""How visible an attack is, and how robust a classifier."""
 
-from ..core.imports import moved
-from ._robustness import Robustness, robustness
-from ._search import least_visible, visible_fgsm
-from ._study import candidate_study
+import lazy_loader
 
-__all__ = ["Robustness", "audit", "candidate_study", "least_visible", "robustness", "visible_fgsm"]
-__getattr__ = moved(__name__, {"reporting.audit": ["audit"]})  # it writes a report
+# `__init__.pyi` lists the names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

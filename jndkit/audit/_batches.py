@@ -10,10 +10,10 @@ import numpy as np
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from ..core import InputError, as_rgb, listing, warn
-from ..core.picture_sets import PictureSet, as_picture
 from ..responses import cells
 from ..responses.tables import read_table
 from ..stimuli import project
+from .picture_sets import PictureSet, as_picture
 
 
 class Batch(NamedTuple):

@@ -16,11 +16,11 @@ from tqdm import tqdm
 from ..core import InputError, PathLike, Viewing, cache, choices, marked, warn
 from ..core.display import Display
 from ..core.results import Shown, with_interval
+from ..experiment.of_pairs import pair_study
 from ..measures.table import label
 from ..networks import Network, load_network
 from ..scoring import distance
 from ..scoring.sweeping import in_order
-from ..study.of_pairs import pair_study
 from ._batches import Batch, batches
 from ._ensemble import MEASURES, Ensemble
 
@@ -50,7 +50,7 @@ class Robustness(Shown):
     display: Display
     signs: list[str]
     notes: str
-    _figure = "robustness"
+    _figure = "jndkit.audit.plots:robustness"
 
     def study(self, folder: PathLike) -> Path:
         """Write a forced-choice study of the attacks within the largest budget."""

@@ -44,7 +44,7 @@ class Leaderboard(Shown):
     floor_db: float
     sets: pd.DataFrame = field(default_factory=pd.DataFrame)
     misses: pd.DataFrame = field(default_factory=pd.DataFrame)
-    _figure = "leaderboard"
+    _figure = "jndkit.benchmark.plots:leaderboard"
 
     def overview(self, intervals: bool = False) -> pd.DataFrame:
         """Every measure on every set as text, with the signs of `LEGEND`, and observer noise."""

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from .. import datasets as known
-from ..analysis.pairs import interval
 from ..core import DATA, InputError, PathLike, Viewing, is_simulated, marked, read_image
 from ..core.cache import digest, remember
 from ..measures.measure import Measure
 from ..measures.requests import Request, Requests, absence, requested, resolve
 from ..measures.table import CLASSICAL, TABLE
-from ..responses import read_pairs
 from ..stimuli import project
 from ..study import Study, load_study
+from ..trials.pair_files import read_pairs
+from ..trials.pairs import interval
 from . import _entrants
 from ._board import Leaderboard
 from ._scores import COMMON, ERROR, MEAN, Scores, on_pairs, on_thresholds

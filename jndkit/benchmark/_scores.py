@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.pairs import interval, picture, score_pairs, summarise
 from ..analysis.rays import RESAMPLES, kind
 from ..core import Viewing
 from ..measures.measure import Measure
 from ..measures.requests import resolve
 from ..scoring import ladder
 from ..stimuli.rays import FrameRay
+from ..trials.pairs import interval, picture, score_pairs, summarise
 from . import _crossings
 from ._board import COMMON, MEAN
 from ._entrants import SEEING, Entrant

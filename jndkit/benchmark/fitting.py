@@ -13,10 +13,10 @@ from scipy.special import ndtr
 from tqdm import tqdm
 
 from ..analysis import thresholds
-from ..analysis.pairs import Images, picture, rank_correlation, score_pairs
 from ..core import InputError, PathLike, Viewing, choices
 from ..core.pixels import as_tensor
 from ..study import Study, clean
+from ..trials.pairs import Images, picture, rank_correlation, score_pairs
 from ..visibility import Fit, Parameters, ParametersV2
 from ..visibility.model import Visibility
 

@@ -17,10 +17,10 @@ from scipy.special import ndtr
 
 from .. import datasets
 from ..analysis import thresholds
-from ..analysis.pairs import picture, score_pairs
 from ..core import Viewing
 from ..core.pixels import as_tensor
 from ..study import clean, load_study
+from ..trials.pairs import picture, score_pairs
 from ..visibility import Fit, ParametersV2, Visibility
 from ._entrants import Entrant
 from ._leaderboard import load

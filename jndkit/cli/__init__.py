@@ -10,9 +10,10 @@ import typer
 
 import jndkit as jk
 
-from ._analysis import distance, fetch, kappa, leaderboard, reproduce
-from ._attacks import audit, compare
-from ._studies import export, freeze, new, serve, standalone
+from ..audit.commands import audit, compare
+from ..benchmark.commands import leaderboard
+from ..experiment.commands import export, freeze, new, serve, standalone
+from .commands import distance, fetch, kappa, reproduce
 
 __all__ = ["main"]
 

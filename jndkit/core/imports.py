@@ -1,9 +1,8 @@
-"""Finding objects by name: a user's own, and released ones that have moved up a layer."""
+"""Finding a user's own function or model by its name."""
 
 import pkgutil
 import runpy
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +23,3 @@ def import_object(name: str) -> Any:
             f"Cannot load {name!r} ({type(error).__name__}: {first_line(error)}). Expected "
             "package.module:name or file.py:name."
         ) from error
-
-
-def moved(module: str, homes: dict[str, list[str]]) -> Callable[[str], Any]:
-    """A module's `__getattr__` that keeps released names importable. It is for users only."""
-
-    def find(name: str) -> Any:
-        for home, names in homes.items():
-            if name in names:
-                return pkgutil.resolve_name(f"jndkit.{home}:{name}")
-        raise AttributeError(f"module {module!r} has no attribute {name!r}")
-
-    return find

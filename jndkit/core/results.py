@@ -11,7 +11,7 @@ from .tables import TextTable, number
 
 
 class Shown:
-    """A subclass gives its table for readers, and the name of its figure in `jndkit.plots`."""
+    """A subclass gives its table for readers, and its figure's function as `module:name`."""
 
     _figure: ClassVar[str]
 
@@ -21,7 +21,7 @@ class Shown:
 
     def plot(self) -> Any:
         """A matplotlib figure. It is looked up by name, so that computing never loads plotting."""
-        return pkgutil.resolve_name(f"jndkit.plots:{self._figure}")(self)
+        return pkgutil.resolve_name(self._figure)(self)
 
     def to_latex(self) -> str:
         """A table that fits one column of a paper. It needs the package booktabs."""

@@ -3,35 +3,23 @@
 import importlib
 import pkgutil
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from ..core import InputError, choices, first_line, listing, warn
-from ..study.generated import GENERATORS, Condition, Generator
 from ._set import DataSet
 
 
 def _collected() -> dict[str, DataSet]:
-    names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    found = pkgutil.iter_modules([str(Path(__file__).parent)])
+    names = [module.name for module in found if module.name.startswith("_")]
     modules = [importlib.import_module(f"{__package__}.{name}") for name in names]
     sets = [one for module in modules for one in getattr(module, "SETS", [])]
     return {one.name: one for one in sorted(sets, key=lambda one: one.place)}
 
 
-def _conditions(data: DataSet, folder: Path) -> list[Condition]:
-    # A copy of a bundled study's folder holds its own files.
-    own = not data.files.address and folder.is_dir()
-    return data.load(folder if own else data.folder())
-
-
 TABLE = _collected()
-GENERATORS.update(
-    (one.name, Generator(one.title, one.viewing, partial(_conditions, one)))
-    for one in TABLE.values()
-    if one.kind == "thresholds"
-)
 
 
 def table() -> pd.DataFrame:

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from ..responses import fit_trials, read_trials
 from ..stimuli import Ray
 from ..study.generated import Condition
+from ..trials.fitting import fit_trials
+from ..trials.reading import read_trials
 from ._render import DRAWS, dark_room, frequencies, noise, on_mask
 from ._set import DataSet, Files
 

@@ -1,7 +1,6 @@
 """The paper's experiment, for people in a browser: served, as one file, or as a widget."""
 
-from ._standalone import write_standalone
-from ._widget import Experiment
-from .server import create_app
+import lazy_loader
 
-__all__ = ["Experiment", "create_app", "write_standalone"]
+# `__init__.pyi` lists the names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -18,9 +18,9 @@ from ..stimuli import Ray, crafted_direction
 from ..stimuli.protocol import GUARD
 from ..stimuli.rays import MAX_STEPS, FrameRay
 from ..study import Study
-from ..study.new import default_text
 from ..study.recipe import DEFAULT_GUARD
 from ..study.settings import Protocol
+from .new import default_text
 
 STATIC = Path(__file__).parent / "static"
 PAGES = jinja2.Environment(loader=jinja2.FileSystemLoader(STATIC), autoescape=True)

@@ -14,11 +14,11 @@ import pandas as pd
 from fastapi import HTTPException
 
 from ..core import InputError
-from ..responses import database
-from ..stimuli.staircase import next_scale
 from ..study import Study
+from . import database
 from ._materials import Key, order_of
 from ._messages import Adjustment, Choice, Conditions
+from .staircase import next_scale
 
 ID_KEYS = ("PROLIFIC_PID", "workerId", "participant")
 _PLATFORM_KEYS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID", "workerId", "assignmentId", "hitId")

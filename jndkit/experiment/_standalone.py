@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ..core import PathLike, write_atomic
 from ..study import load_study
-from ..study.folder import find_folder, freeze
+from ..study.folder import find_folder
 from ._materials import PAGES, STATIC, client_config, script, without_server
+from .freezing import freeze
 
 
 def write_standalone(study: PathLike, file: PathLike | None = None) -> Path:

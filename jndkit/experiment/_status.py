@@ -6,10 +6,10 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from ..core import number
-from ..responses.fitting import catch_answers
 from ..stimuli.protocol import GUARD
 from ..study import Study
 from ..study.cleaning import guard_faults
+from ..trials.fitting import catch_answers
 
 IDLE_MINUTES = 15
 

@@ -12,11 +12,13 @@ import traitlets
 from ..analysis import evaluate
 from ..core import InputError, PathLike, number, to_csv, write_atomic
 from ..core.files import file_name
-from ..responses import fit_trials, read_responses, read_trials
+from ..responses import read_responses
 from ..stimuli.protocol import GUARD
 from ..study import Study
 from ..study.schedule import schedule
 from ..study.settings import Protocol
+from ..trials.fitting import fit_trials
+from ..trials.reading import read_trials
 from ._materials import STATIC, client_config, script, without_server
 
 _CONSENT = "A short run, to measure your own thresholds. Your answers stay in this notebook."

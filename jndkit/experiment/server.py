@@ -18,16 +18,17 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Redirect
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from ..core import InputError, PathLike, to_csv
-from ..responses.database import read_answers
 from ..stimuli import Ray
 from ..study import load_study
-from ..study.folder import find_folder, freeze
+from ..study.folder import find_folder
 from . import _materials as materials
 from ._limits import MAX_BODY_BYTES, RateLimit, add_headers, address
 from ._materials import PAGES, STATIC, Key
 from ._messages import Adjustment, Choice, Enrolment
 from ._sessions import ID_KEYS, Sessions
 from ._status import IDLE_MINUTES, overview
+from .database import read_answers
+from .freezing import freeze
 
 
 class _WrongToken(Exception):

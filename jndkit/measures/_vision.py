@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft
 
 from ..core import Viewing, as_rgb
+from ..core.applications import provided
 from ..core.pixels import to_linear
 
 # Standard A's fit to the ModelFest thresholds.
@@ -17,9 +18,7 @@ _LUMINANCE = (0.2126, 0.7152, 0.0722)
 def visibility(
     reference: np.ndarray, image: np.ndarray, viewing: Viewing, parameters: Any
 ) -> float:
-    from ..visibility import Visibility
-
-    return Visibility.under(viewing, parameters).score(reference, image)
+    return provided("visibility")(reference, image, viewing, parameters)
 
 
 def standard_a(reference: np.ndarray, image: np.ndarray, viewing: Viewing) -> float:

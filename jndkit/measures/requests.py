@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core import InputError, Viewing, choices, hub
+from ..core.applications import provided
 from ..core.cache import digest
 from ..core.imports import import_object
 from ..stimuli import Ray
@@ -100,9 +101,8 @@ def fit_of(request: Request) -> Any:
     """The fit behind `visibility`, `visibility=v1` or `visibility=FILE`; else None."""
     if not isinstance(request, str) or request.partition("=")[0] != "visibility":
         return None
-    from ..visibility import Fit
-
-    return Fit.load(file) if (file := request.partition("=")[2]) else Fit.load()
+    load = provided("load_fit")
+    return load(file) if (file := request.partition("=")[2]) else load()
 
 
 def built_in(name: str, viewing: Viewing, **settings: Any) -> Measure:

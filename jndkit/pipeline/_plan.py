@@ -11,10 +11,9 @@ from ..core.files import NOTEBOOKS
 from ..reporting.conditions import answers_to
 from ..reporting.folder import STAGES
 from ..reporting.parameters import flag
-from ..responses.trials import holds_trials
+from ..responses.either import holds_trials
 from ..study import load_study
 from ..study.folder import find_folder
-from ..study.of_pairs import is_of_pairs
 
 # Roughly how long the slow ones take beside the others, by default and when quick.
 _WEIGHTS = {
@@ -85,7 +84,7 @@ def plan(
 
 def _notebooks_of(study: str, responses: Any, paper: bool) -> list[str]:
     loaded = load_study(study)
-    if is_of_pairs(loaded):
+    if loaded.protocol.of_pairs:
         return ["12_judged_pairs"]
     notebooks = list(STAGES)
     if holds_trials(answers_to(loaded, responses)):

@@ -22,6 +22,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY = COLOURS = (
     *("#CC79A7", "#56B4E9", "#F0E442", "#666666"),
 )
 WIDTH = 7.2
+COLUMN = 3.45  # inches: one column of a two-column paper
 PER_PAGE = 3
 
 _STYLE: Any = {
@@ -153,3 +154,8 @@ def _saved(drawn: figure.Figure, **options: Any) -> bytes:
     buffer = io.BytesIO()
     drawn.savefig(buffer, **options)
     return buffer.getvalue()
+
+
+def attack_rows(axes: Axes, names: Any) -> None:
+    axes.set_yticks(range(len(names)), [str(name)[:24] for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)

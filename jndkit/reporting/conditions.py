@@ -16,7 +16,7 @@ from ..core.imports import import_object
 from ..core.network_names import without_auto
 from ..measures.requests import Request, fit_of, requested
 from ..measures.table import CLASSICAL, PAPER_MEASURES, row
-from ..responses.trials import holds_trials, read_either
+from ..responses.either import holds_trials, read_either
 from ..stimuli.directions import ADVERSARIAL
 from ..study import Study
 from ..study.cleaning import as_given, thresholds_in

@@ -1,6 +1,7 @@
 """One-file HTML pages. Everything is escaped, and nothing is loaded from elsewhere."""
 
 import base64
+import functools
 from typing import Any
 
 import jinja2
@@ -8,11 +9,16 @@ import pandas as pd
 
 from ..core.tables import TextTable
 
-_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("jndkit.reporting"), autoescape=True)
+
+def page(template: str, package: str = "jndkit.reporting", **values: Any) -> str:
+    """Fill `templates/<template>.html` of a package. It may extend this package's `base.html`."""
+    return _templates(package).get_template(f"{template}.html").render(**values)
 
 
-def page(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.html").render(**values)
+@functools.cache
+def _templates(package: str) -> jinja2.Environment:
+    loaders = [jinja2.PackageLoader(package), jinja2.PackageLoader("jndkit.reporting")]
+    return jinja2.Environment(loader=jinja2.ChoiceLoader(loaders), autoescape=True)
 
 
 def table_html(table: pd.DataFrame, caption: str, most: int, file: str = "") -> str:

@@ -1,13 +1,13 @@
-"""The tables that people's answers come in, and their readers."""
+"""The table that people's thresholds come in, and its reader."""
 
-from ..core.imports import moved
-from ._pairs import read_pairs
+from typing import TYPE_CHECKING
+
+from .._compat import forwarded
 from .answers import read_responses
-from .fitting import fit_trials
-from .trials import read_trials
 
-__all__ = ["Cohort", "clean", "cohort_parameters", "goepfert_pairs", "read_pairs", "read_responses"]
-__all__ += ["fit_trials", "read_trials"]
-__getattr__ = moved(
-    __name__, {"study": ["Cohort", "clean", "cohort_parameters"], "datasets": ["goepfert_pairs"]}
-)
+if TYPE_CHECKING:
+    from .._compat.responses import *  # noqa: F403
+
+__getattr__, _moved = forwarded(__name__)
+__all__ = ["read_responses"]
+__all__ += _moved

@@ -12,6 +12,7 @@ from . import cells
 from .tables import place, plain, read_table, trial_rows
 
 COLUMNS = ["participant", "image", "direction", "scale", "gave_up"]
+DB = 20 / np.log(10)  # decibels in one natural logarithm, as in `standard_error_db`
 _GIVING_UP = r"g[ai]v(e|es|en|ing)?up|censor|surrender|^gave$"
 
 

@@ -9,6 +9,7 @@ from .directions import seeded
 from .rays import FrameRay, project
 
 GUARD = "guard"
+CATCH = "catch"  # in the column `bound`, it tells a catch trial from the paper's guards
 
 
 def guard_ray(picture: np.ndarray, onset: int = 20, seed: int = 0) -> FrameRay:

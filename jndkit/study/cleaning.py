@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..core import SIMULATED, InputError, PathLike, choices, is_simulated, listing, marked, warn
+from ..core.applications import provided
 from ..responses.answers import refuse_repeats
 from ..responses.cells import numbers, refuse
-from ..responses.fitting import CATCH, fit_trials
-from ..responses.trials import holds_trials, read_either
-from ..stimuli.protocol import GUARD
+from ..responses.either import holds_trials, read_either
+from ..stimuli.protocol import CATCH, GUARD
 from ..stimuli.rays import MAX_STEPS, Ray
 from ._study import Study
 from .settings import Guard
@@ -53,7 +53,7 @@ def matched(study: Study, responses: PathLike | pd.DataFrame | None) -> pd.DataF
 def thresholds_in(table: pd.DataFrame) -> pd.DataFrame:
     """One threshold for each participant and ray, from a table of those or of trials."""
     if holds_trials(table):
-        return fit_trials(table)
+        return provided("fit_trials")(table)
     refuse_repeats(table)
     return table
 

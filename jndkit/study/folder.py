@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core import DATA, InputError, PathLike, listing, sha256, to_csv, write_atomic
+from ..core import DATA, InputError, PathLike, listing, sha256
+from ..core.applications import provided
 from ..core.cache import digest
-from ..responses import database
-from ..responses.answers import COLUMNS
-from ..responses.trials import holds_trials, read_either
+from ..responses.either import read_either
 from ..stimuli import Ray
 from ..stimuli.directions import ADVERSARIAL
 from ..stimuli.protocol import GUARD
-from . import _frozen, generated, simulation
+from . import frozen, generated, simulation
 from ._study import LazyRays, Study
-from .generated import GENERATORS
 from .recipe import Recipe
 from .settings import FORMAT, Settings, read_settings
 
@@ -31,7 +29,9 @@ def find_folder(study: PathLike) -> Path:
         path = path.parent
     if (path / "study.toml").is_file():
         return path.resolve()
-    names = ["sen2020", *GENERATORS]
+    if path in (Path("sen2020"), DATA / "sen2020"):
+        return DATA / "sen2020"
+    names = ["sen2020", *provided("generators")()]
     if str(study) in names or (path.parent == DATA and path.name in names):
         return DATA / path.name  # a data set that is downloaded has only its name there
     raise InputError(
@@ -40,12 +40,13 @@ def find_folder(study: PathLike) -> Path:
     )
 
 
-def _settings(folder: Path) -> Settings:
+def settings_of(folder: Path) -> Settings:
     """A data set's title and viewing conditions hold unless study.toml gives others."""
     file = folder / "study.toml"
     given = read_settings(file) if file.exists() else Settings(format=FORMAT, generator=folder.name)
-    if not (source := GENERATORS.get(given.generator or "")):
+    if not given.generator:
         return given
+    source = provided("generators")()[given.generator]
     unset = {"title", "viewing"} - given.model_fields_set
     return given.model_copy(update={key: getattr(source, key) for key in unset})
 
@@ -68,22 +69,22 @@ class FolderStudy(Study):
         self, study: PathLike, network: Any, device: str, recompute_attacks: bool = False
     ) -> None:
         self.folder = folder = find_folder(study)
-        self.settings = settings = _settings(folder)
+        self.settings = settings = settings_of(folder)
         network_asked = network or settings.network
         self._recipe = recipe = Recipe(folder, settings, network_asked, device, recompute_attacks)
-        self._manifest = manifest = _frozen.read_manifest(folder)
+        self._manifest = manifest = frozen.read_manifest(folder)
         makers: dict[tuple[str, str], Any]
         if settings.generator:
-            self.conditions = GENERATORS[settings.generator].conditions(folder)
+            self.conditions = provided("generators")()[settings.generator].conditions(folder)
             makers = {(one.image, one.direction): one.ray for one in self.conditions}
         elif manifest:
-            if edited := _edits(recipe, manifest):
+            if edited := edits(recipe, manifest):
                 raise InputError(
                     f"{folder / 'study.toml'}: {listing(edited)} changed after the stimuli were "
                     f"frozen. Undo the change, or run `jndkit freeze {study}`."
                 )
             makers = {
-                (entry["image"], entry["direction"]): partial(_frozen.read_ray, folder, entry)
+                (entry["image"], entry["direction"]): partial(frozen.read_ray, folder, entry)
                 for entry in manifest["rays"]
             }
         else:
@@ -131,76 +132,12 @@ class FolderStudy(Study):
             return read_either(folder / source.file, source.columns)
         if source.simulate:
             return simulation.calibrated_cohort(self, folder / source.simulate)
-        table = _collected(folder, source.columns)
+        table = provided("collected_answers")(folder, source.columns)
         if table is None and (folder / "responses.csv").exists():
             return read_either(folder / "responses.csv", source.columns)
         return table
 
 
-def freeze(study: PathLike, device: str = "auto") -> bool:
-    """Bring the frozen stimuli in line with study.toml. Returns whether anything was written."""
-    folder = find_folder(study)
-    settings = _settings(folder)
-    if folder.parent == DATA or settings.generator:
-        raise InputError(
-            f"{study} is bundled with jndkit, and people cannot answer it in place. Make a study "
-            "of your own with `jndkit new`."
-        )
-    recipe = Recipe(folder, settings, settings.network, device)
-    manifest = _frozen.read_manifest(folder)
-    if manifest and not (edited := _edits(recipe, manifest)):
-        return False
-    if manifest and database.has_participants(folder):
-        raise InputError(
-            f"{folder / 'study.toml'}: {listing(edited)} changed, but people have already seen "
-            f"these stimuli. Undo the change, or move {database.FILE} away to start afresh."
-        )
-    if manifest and _has_files(folder):
-        raise InputError(
-            f"{folder / 'study.toml'}: {listing(edited)} changed, but people have already seen "
-            "these stimuli. Undo the change, or move responses/ away to start afresh."
-        )
-    _frozen.write_stimuli(recipe)
-    return True
-
-
-def _has_files(folder: Path) -> bool:
-    return any((folder / "responses").glob("[!.]*"))
-
-
-def _collected(folder: Path, columns: dict[str, str]) -> pd.DataFrame | None:
-    """The server's answers, and the files that lab machines saved into `responses/`."""
-    tables = [database.read_answers(folder)]
-    if _has_files(folder):
-        tables.append(read_either(folder / "responses", columns))
-    found = [table for table in tables if table is not None and len(table)]
-    if len(found) < 2:
-        return found[0] if found else None
-    if holds_trials(found[0]) != holds_trials(found[1]):
-        raise InputError(
-            f"{folder}: {database.FILE} and responses/ hold answers to different tasks. Move "
-            "responses/ away, and analyse it with --responses."
-        )
-    return pd.concat(found, ignore_index=True)
-
-
-def export(study: PathLike, file: PathLike | None = None) -> Path:
-    """Write the collected answers as CSV, by default to `responses.csv` in the study's folder."""
-    folder = find_folder(study)
-    table = read_either(load_study(study).responses)
-    if file is None and folder.parent == DATA:
-        file = f"{folder.name}-responses.csv"
-    target = Path(file) if file else folder / "responses.csv"
-    if target.exists():
-        earlier, now = (rows.value_counts(COLUMNS[:3]) for rows in (read_either(target), table))
-        if (earlier > now.reindex(earlier.index, fill_value=0)).any():
-            raise InputError(
-                f"{target} holds answers that this export lacks. Choose another --out."
-            )
-    write_atomic(target, to_csv(table))
-    return target
-
-
-def _edits(recipe: Recipe, manifest: dict[str, Any]) -> list[str]:
+def edits(recipe: Recipe, manifest: dict[str, Any]) -> list[str]:
     now = recipe.ingredients()
     return [key for key, frozen in manifest["ingredients"].items() if now[key] != frozen]

@@ -1,4 +1,4 @@
-"""Studies whose rays and answers come from code. `jndkit.datasets` enters its sets here."""
+"""Studies whose rays and answers come from code. `jndkit.datasets` has such sets."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -30,9 +30,6 @@ class Generator:
     title: str
     viewing: Viewing
     conditions: Callable[[Path], list[Condition]]  # of the study's folder, which may hold its files
-
-
-GENERATORS: dict[str, Generator] = {}
 
 
 def responses(conditions: list[Condition]) -> pd.DataFrame:

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, Strict, model_validator
 
 from ..core import InputError, Viewing, choices, read_text
+from ..core.applications import provided
 from ..core.settings import Positive, Section, Whole
 from ..stimuli.directions import PAPER_DIRECTIONS
 from ..stimuli.protocol import GUARD
-from .generated import GENERATORS
 
 FORMAT = 2
 TASKS = ("adjustment", "forced-choice")
@@ -100,6 +100,11 @@ class Protocol(Section):
         return self.task == "forced-choice"
 
     @property
+    def of_pairs(self) -> bool:
+        """One strength on each ray gives no threshold. Such a study is analysed by attack."""
+        return self.forced_choice and len(self.scales) == 1
+
+    @property
     def measures_screen(self) -> bool:
         """A stated distance and a size in degrees are of use only on a screen of known size."""
         return bool(self.measure_screen or self.distance_cm or self.width_degrees)
@@ -128,10 +133,11 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        if self.generator in GENERATORS:
-            return self
         if self.generator is not None:
-            remedy = choices(self.generator, GENERATORS)
+            generators = provided("generators")()
+            if self.generator in generators:
+                return self
+            remedy = choices(self.generator, generators)
             raise ValueError(f"generator: unknown {self.generator!r}. {remedy}")
         images = [picture.name for picture in self.images]
         for name in self.directions:

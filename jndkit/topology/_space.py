@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from ..core import InputError, PathLike, Viewing, as_image, as_numbers
 from ..measures.requests import Request, resolve
-from ..responses import read_pairs
+from ..trials.pair_files import read_pairs
 from ._classifiers import Classified
 from ._features import incidence
 from ._prototypes import Graded

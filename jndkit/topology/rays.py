@@ -27,7 +27,7 @@ class Doppelgangers(Shown):
     """
 
     along: pd.DataFrame
-    _figure = "entropy_along"
+    _figure = "jndkit.topology.plots:entropy_along"
 
     def readable(self) -> tuple[pd.DataFrame, str]:
         rates = self.fooling_rates()

@@ -1,0 +1,10 @@
+from jndkit.audit.comparison import Comparison as Comparison
+from jndkit.audit.comparison import compare as compare
+from jndkit.benchmark._board import Leaderboard as Leaderboard
+from jndkit.benchmark._leaderboard import ENTRANTS as ENTRANTS
+from jndkit.benchmark._leaderboard import QUICK_ENTRANTS as QUICK_ENTRANTS
+from jndkit.benchmark.released import leaderboard as leaderboard
+from jndkit.experiment.planning import plan as plan
+from jndkit.trials.pairs import evaluate_pairs as evaluate_pairs
+from jndkit.trials.verdicts import Detection as Detection
+from jndkit.trials.verdicts import detection as detection

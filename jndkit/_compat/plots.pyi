@@ -1,0 +1,13 @@
+from jndkit.audit.plots import comparison as comparison
+from jndkit.audit.plots import robustness as robustness
+from jndkit.benchmark.plots import benchmark_stimuli as benchmark_stimuli
+from jndkit.benchmark.plots import human_curves as human_curves
+from jndkit.benchmark.plots import leaderboard as leaderboard
+from jndkit.experiment.plots import planning as planning
+from jndkit.topology.plots import entropy_along as entropy_along
+from jndkit.topology.plots import spaces as spaces
+from jndkit.topology.plots import weber as weber
+from jndkit.trials.plots import detection as detection
+from jndkit.trials.plots import psychometric_curves as psychometric_curves
+from jndkit.visibility.plots import changes as changes
+from jndkit.visibility.plots import planes as planes

@@ -1,0 +1,1 @@
+from jndkit.experiment.new import new_study as new_study

@@ -1,0 +1,138 @@
+"""The commands that score measures against people."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+import jndkit as jk
+
+from ..measures.requests import requested
+from ..reporting.options import (
+    DEFAULT_MEASURES,
+    Csv,
+    Device,
+    Download,
+    Features,
+    Mean,
+    Measures,
+    Network,
+    PixelsPerDegree,
+    Quick,
+    Responses,
+    Scheduler,
+    Size,
+    StudyName,
+    show,
+    stated,
+)
+
+
+def reproduce(
+    context: typer.Context,
+    study: Annotated[str | None, typer.Option(help="One study. Default: everything.")] = None,
+    responses: Responses = None,
+    out: Annotated[str, typer.Option(help="The folder for results.")] = "results",
+    network: Network = None,
+    mean: Mean = None,
+    std: Mean = None,
+    size: Size = None,
+    features: Features = None,
+    measures: Measures = "",
+    quick: Quick = False,
+    download: Download = False,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    jobs: Annotated[int | None, typer.Option(help="Notebooks at once. Default: the CPUs.")] = None,
+    paper: Annotated[bool, typer.Option("--paper", help="Only what the two papers show.")] = False,
+) -> None:
+    """Run the notebooks, and write tables, figures and a report.
+
+    Any other notebook parameter is set with -p NAME VALUE.
+    """
+    network = stated(network, mean=mean, std=std, size=size, features=features)
+    from .. import pipeline
+
+    given = {"responses": responses, "network": network, "measures": measures, "quick": quick}
+    given |= {"download": download, "device": device, "scheduler": scheduler}
+    given |= {"study": study, "out": out}
+    parameters: dict[str, Any] = {name: value for name, value in given.items() if value}
+    extra = list(context.args)
+    while extra:
+        if extra[0] not in ("-p", "--parameter") or len(extra) < 3:
+            raise jk.InputError(
+                f"Unexpected {' '.join(extra[:3])!r}. See `jndkit reproduce --help`."
+            )
+        if extra[1] in ("jobs", "paper"):
+            raise jk.InputError(f"No notebook has the parameter {extra[1]!r}. Use --{extra[1]}.")
+        parameters[extra[1]], extra = extra[2], extra[3:]
+    for report in pipeline.reproduce(jobs=jobs, paper=paper, **parameters):
+        print(report)
+    print(f"Open {report.parents[1] / 'index.html'}", file=sys.stderr)
+
+
+def kappa(
+    study: StudyName,
+    responses: Responses = None,
+    measures: Measures = DEFAULT_MEASURES,
+    network: Network = None,
+    mean: Mean = None,
+    std: Mean = None,
+    size: Size = None,
+    features: Features = None,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    csv: Csv = False,
+) -> None:
+    """Kappa for each image, measure and estimator, without the notebooks."""
+    network = stated(network, mean=mean, std=std, size=size, features=features)
+    where: dict[str, Any] = {"network": network, "device": device, "client": scheduler}
+    result = jk.evaluate(study, responses, measures, progress=sys.stderr.isatty(), **where)
+    show(result.kappa, csv)
+
+
+def distance(
+    reference: Path,
+    image: Path,
+    measures: Measures = DEFAULT_MEASURES,
+    network: Network = None,
+    mean: Mean = None,
+    std: Mean = None,
+    size: Size = None,
+    features: Features = None,
+    pixels_per_degree: PixelsPerDegree = 40,
+    device: Device = "auto",
+    csv: Csv = False,
+) -> None:
+    """The distance between two pictures, by each measure."""
+    network = stated(network, mean=mean, std=std, size=size, features=features)
+    named = requested(measures)
+    first, second = jk.read_image(reference), jk.read_image(image)
+    if first.shape != second.shape:
+        raise jk.InputError(
+            f"{reference} is {first.shape[1]} x {first.shape[0]}, but {image} is "
+            f"{second.shape[1]} x {second.shape[0]}. The sizes must be the same."
+        )
+    viewing = jk.Viewing(pixels_per_degree=pixels_per_degree)
+    options: dict[str, Any] = {"network": network or "auto", "viewing": viewing, "device": device}
+    values = [jk.distance(first, second, request, **options) for request in named.values()]
+    if any(str(request).startswith("dnn_") for request in named.values()):
+        from ..networks import load_network
+
+        print(f"Network: {load_network(options['network'], device).name}", file=sys.stderr)
+    show(pd.DataFrame({"measure": list(named), "distance": values}), csv)
+
+
+def fetch(network: Network = None, download: Download = False, device: Device = "auto") -> None:
+    """Download the human data and a network's weights ahead of time, and print its name."""
+    from ..analysis.paper import original_photographs
+    from ..networks import load_network
+
+    if download:
+        original_photographs(download=True)
+    jk.datasets.available(download)
+    if network is None:
+        load_network("auto", device, prefer="mobilenet_v2")  # for Kamberov's figures
+    print(load_network(network or "auto", device).name)

@@ -1,0 +1,129 @@
+"""The commands that make a study, and collect its answers."""
+
+import contextlib
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from ..core import InputError
+from ..reporting.options import (
+    Csv,
+    Device,
+    Features,
+    MaxSide,
+    Mean,
+    Network,
+    Size,
+    StudyName,
+    show,
+    stated,
+)
+from ..reporting.parameters import names
+from ..stimuli.directions import PAPER_DIRECTIONS
+from ..study import load_study
+from . import collected, freezing
+from .new import FITS_A_LAPTOP, new_study
+
+
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
+    directions: Annotated[
+        str, typer.Option(help="The paper's directions, with commas; or all, or none.")
+    ] = "all",
+    eyes: Annotated[
+        list[str] | None, typer.Option(metavar="PICTURE=X,Y", help="An eye's centre. Repeat it.")
+    ] = None,
+    own: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PICTURE:NAME=PATH",
+            help="A .npy array, an adversarial image or a folder of frames. Repeat it.",
+        ),
+    ] = None,
+    network: Network = None,
+    mean: Mean = None,
+    std: Mean = None,
+    size: Size = None,
+    features: Features = None,
+    seed: int = 0,
+    max_side: MaxSide = FITS_A_LAPTOP,
+    device: Device = "auto",
+    task: Annotated[str, typer.Option(help="adjustment, or forced-choice.")] = "adjustment",
+) -> None:
+    """Make a study from pictures: a commented study.toml and frozen stimuli."""
+    network = stated(network, mean=mean, std=std, size=size, features=features)
+    centres: dict[str, list[tuple[int, int]]] = {}
+    for given in eyes or []:
+        picture, x, y = _parts("--eyes", given, r"(.+)=\s*(\d+)\s*,\s*(\d+)", "cat=88,114")
+        centres.setdefault(picture, []).append((int(x), int(y)))
+    sources = [_parts("--own", g, r"(.+?):(.+?)=(.+)", "cat:jpeg=frames/") for g in own or []]
+    chosen = {"all": list(PAPER_DIRECTIONS), "none": []}.get(directions, names(directions))
+    new_study(
+        folder,
+        images,
+        directions=chosen,
+        eyes=centres,
+        own={(picture, name): path for picture, name, path in sources},
+        network=network or "auto",
+        seed=seed,
+        max_side=max_side,
+        device=device,
+        task=task,
+    )
+    print(f"Wrote {folder / 'study.toml'}: {len(load_study(folder).trials())} trials.")
+    print(f"Edit {folder / 'consent.txt'}, then run: jndkit serve {shlex.quote(str(folder))}")
+
+
+def _parts(option: str, given: str, pattern: str, example: str) -> tuple[str, ...]:
+    found = re.fullmatch(pattern, given)
+    if not found:
+        raise InputError(f"{option} got {given!r}. Expected the form {example}.")
+    return found.groups()
+
+
+def freeze(study: StudyName, device: Device = "auto") -> None:
+    """Render the stimuli again after study.toml has been edited."""
+    verb = "Froze" if freezing.freeze(study, device) else "Nothing has changed in"
+    print(f"{verb} the stimuli {load_study(study).stimuli_hash}.")
+
+
+def serve(
+    study: StudyName,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
+) -> None:
+    """Run the experiment for people in a browser."""
+    from . import server
+
+    def announce(url: str, token: str) -> None:
+        print(f"Participants: {url}")
+        print(f"Researcher:   {url}status?token={quote(token, safe='')}", flush=True)
+
+    with contextlib.suppress(KeyboardInterrupt):
+        server.serve(study, host, port, announce)
+
+
+def standalone(
+    study: StudyName, out: Annotated[Path | None, typer.Option(help="The file.")] = None
+) -> None:
+    """Write the experiment as one HTML file, for a lab machine or a static host."""
+    from . import write_standalone
+
+    print(write_standalone(study, out))
+
+
+def export(
+    study: StudyName,
+    out: Annotated[Path | None, typer.Option(help="Default: responses.csv in the study.")] = None,
+    csv: Csv = False,
+) -> None:
+    """Write the collected answers as a table of responses, or of trials."""
+    if csv:
+        show(load_study(study).responses, csv)
+    else:
+        print(collected.export(study, out))

@@ -1,0 +1,55 @@
+"""Figures of the model at work: where a change shows, and the planes of its stages."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..core import number
+from ..plots import style
+from ..plots.style import Figure, blank_figure, grid, picture, styled
+from ..stimuli import project
+
+
+@styled
+def changes(
+    pairs: Mapping[tuple[str, str], tuple[np.ndarray, np.ndarray]], note: str = ""
+) -> Figure:
+    """A row for each `(title, title): (original, changed)`, with the change and where it shows."""
+    from . import visibility_map
+
+    figure = blank_figure(1.95 * len(pairs), note)
+    rows = figure.subplots(len(pairs), 4, squeeze=False)
+    for axes, (titles, (original, changed)) in zip(rows, pairs.items(), strict=True):
+        change = changed.astype(float) - original
+        gain = max(127 // max(np.abs(change).max(), 1), 1)
+        picture(axes[0], original, titles[0])
+        picture(axes[1], changed, titles[1])
+        picture(
+            axes[2],
+            project(128 + gain * change),
+            f"the change × {gain:g} (∞-norm {np.abs(change).max():g})",
+        )
+        seen = visibility_map(original, changed)
+        shown = axes[3].imshow(seen, cmap="magma", vmin=0, vmax=max(seen.max(), 1))
+        axes[3].set_title(f"visibility: peak {number(seen.max())}", fontsize=7.5, pad=3)
+        axes[3].axis("off")
+        figure.colorbar(shown, cax=axes[3].inset_axes((1.03, 0, 0.05, 1)), label="JND")
+    return figure
+
+
+@styled
+def planes(panels: Mapping[str, np.ndarray], columns: int = 4) -> Figure:
+    """Pictures as they are, and H x W maps with a scale: diverging if they have both signs."""
+    figure = blank_figure((style.WIDTH / columns - 0.15) * -(-len(panels) // columns))
+    for axes, (title, values) in zip(
+        grid(figure, len(panels), columns), panels.items(), strict=True
+    ):
+        if values.ndim == 3:
+            picture(axes, values, title)
+            continue
+        top, signed = float(np.quantile(np.abs(values), 0.999)) or 1, values.min() < 0
+        shown = axes.imshow(values, "RdBu_r" if signed else "magma", vmin=-top * signed, vmax=top)
+        axes.set_title(title, fontsize=7.5, pad=3)
+        axes.axis("off")
+        figure.colorbar(shown, cax=axes.inset_axes((1.03, 0, 0.05, 1)))
+    return figure
