@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,24 +13,58 @@ from ..core import Viewing
 from ..networks import Network
 from ._attacks import along_boundary, in_box, on_levels
 from ._attempts import Attempts
+from ._metric import TINY
 
 MEASURES = ("visibility", "linf", "l2")
-_CANDIDATES = 9  # the likeliest other classes, among which the targets are chosen
-_NEAR_MISS = 1.3  # a bounded attack is tried on pictures that lie within this factor of a budget
+
+_CANDIDATE_CLASSES = 9  # targets are chosen among the likeliest; each costs a gradient
+_NEAR_MISS = 1.3  # a bounded attack seldom gains more than this factor, so it is not tried further
+_RANDOM_START = 0.5  # of the size of the best change so far
+_FIRST_RANDOM_START = 4  # levels, where nothing has fooled the network yet
+_NOISE_LEVELS = (1, 2, 4, 8, 16, 32, 64, 128)  # of the noise that checks on the gradients
+
+# Each phase of the search in `visibility` starts nearer to its goal, so its steps are smaller.
+_RATE_IN_METRIC = 0.25
+_RATE_IN_VISIBILITY = 0.2
+_RATE_WITHIN_BUDGET = 0.15
+
+
+class Findings(NamedTuple):
+    """Each has a row for each picture. A distance is infinite where nothing fooled the network."""
+
+    best: np.ndarray  # N x C x H x W bytes: the nearest picture that fools, or else the clean one
+    by_gradients: np.ndarray  # the least distance that the gradient attacks found
+    by_noise: np.ndarray  # the least at which random noise fools
+    by_given: np.ndarray  # the least among the user's own attacks
+    no_gradient: np.ndarray  # whether the gradient is zero at the clean picture
+
+
+class _Start(NamedTuple):
+    """How one attack sets out."""
+
+    target: Tensor | None = None  # a class for each picture, or None for any
+    noise: Tensor | None = None  # None starts at the clean picture
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Least-distance attacks toward the `targets` nearest classes and, from random starts, toward
-    any; then bounded ones. Once a picture falls within every budget, it is left alone."""
+    """The whole search.
+
+    1. Least-distance attacks aim at the `targets` nearest classes, and from `restarts` random
+       starts at any class.
+    2. Bounded attacks follow, on the pictures that lie just outside a budget.
+    3. Random noise and the user's own attacks are tried. If they do better, gradients are masked.
+
+    Once a picture falls within every budget, it is attacked no further.
+    """
 
     measure: str
     budgets: tuple[float, ...]
     viewing: Viewing
     steps: int
-    targets: int
-    restarts: int
-    seed: int
+    targets: int = 2
+    restarts: int = 1
+    seed: int = 0
 
     def __call__(
         self,
@@ -38,108 +72,160 @@ class Ensemble:
         pictures: np.ndarray,
         labels: np.ndarray,
         given: Sequence[np.ndarray] = (),
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Pictures are N x C x H x W bytes, and so is each of the adversarial images `given`.
-
-        Returns the best images, and a row a picture: the least distance by gradients, by noise and
-        among those given, and whether the gradient vanishes.
-        """
+    ) -> Findings:
+        """`pictures` is N x C x H x W bytes, and so is each of the user's attacks in `given`."""
         with network.gradients():
-            like = network.tensor([np.zeros((1, 1))])
-            origin, truth = (
-                torch.tensor(pictures).to(like),
-                torch.tensor(labels, device=like.device),
-            )
-            tried = Attempts(network, origin, truth, self.measure, self.viewing)
-            every, generator = (
-                torch.arange(len(origin)).to(truth),
-                torch.Generator().manual_seed(self.seed),
-            )
+            origin = on_device(network, pictures)
+            true_classes = torch.tensor(labels, device=origin.device)
+            tried = Attempts(network, origin, true_classes, self.measure, self.viewing)
+            generator = torch.Generator().manual_seed(self.seed)
 
-            def noise() -> Tensor:  # one for all, so that a picture's result is its own
-                return torch.randn(origin.shape[1:], generator=generator).to(like).expand_as(origin)
-
-            nearest, flat = _nearest_classes(tried, every)
-            starts: list[Any] = [(target, None) for target in nearest.T[: self.targets]]
-            starts += [(None, noise()) for _ in range(self.restarts)]
+            nearest_classes, no_gradient = _nearest_classes(tried)
+            starts = [_Start(target=target) for target in nearest_classes.T[: self.targets]]
+            starts += [_Start(noise=_noise(origin, generator)) for _ in range(self.restarts)]
             if self.measure == "visibility":
-                self._refine_the_best(tried, every, starts)
+                self._search_in_visibility(tried, starts)
             else:
-                for target, start in starts:
-                    self._run(tried, target, None, _around(tried, start))
-            unsettled = every[(tried.least > min(self.budgets)) & tried.least.isfinite()]
-            if self.measure == "l2" and len(unsettled):
-                on_levels(tried, unsettled, self.steps)
-            for budget in sorted(self.budgets, reverse=True):
-                if self.measure == "visibility":
-                    self._run(tried, None, budget, tried.best - origin)
-                    continue
-                for target in (None, nearest[:, 0]):
-                    self._run(tried, target, budget, _around(tried, noise()))
-
+                self._search_in_norm(tried, starts)
+                self._search_within_norms(tried, nearest_classes[:, 0], generator)
             by_gradients = tried.least.clone()
-            noisy = [(origin + 2**k * noise().sign()).clamp(0, 255) for k in range(8)]
-            others = noisy, [torch.tensor(images).to(like) for images in given]
-            offered = [
-                torch.stack(
-                    [torch.full_like(by_gradients, torch.inf), *(tried.offer(every, x) for x in xs)]
-                ).amin(0)
-                for xs in others
-            ]
-        facts = torch.stack([by_gradients, *offered, flat.to(like)], 1)
-        return tried.best.byte().cpu().numpy(), facts.cpu().numpy().astype(float)
 
-    def _refine_the_best(self, tried: Attempts, every: Tensor, starts: list[Any]) -> None:
-        """`visibility` is costly. So each start runs in its rough shape, and one goes on in it."""
+            noisy = [origin + size * _noise(origin, generator).sign() for size in _NOISE_LEVELS]
+            by_noise = _least_among(tried, [pixels.clamp(0, 255) for pixels in noisy])
+            by_given = _least_among(tried, [on_device(network, attack) for attack in given])
+        return Findings(
+            best=tried.best.byte().cpu().numpy(),
+            by_gradients=by_gradients.cpu().numpy().astype(float),
+            by_noise=by_noise.cpu().numpy().astype(float),
+            by_given=by_given.cpu().numpy().astype(float),
+            no_gradient=no_gradient.cpu().numpy(),
+        )
+
+    def _search_in_visibility(self, tried: Attempts, starts: list[_Start]) -> None:
+        """`visibility` is costly. So each start runs in its rough shape, and the best goes on."""
         half = math.ceil(self.steps / 2)
-        for target, start in starts:
-            if len(rows := every[tried.least > min(self.budgets)]):
-                rough, aim = tried.rough(), None if target is None else target[rows]
-                change = tried.inside(rows, _around(tried, start)[rows])
-                along_boundary(rough, rows, aim, None, change, half, 0.25)
+        for start in starts:
+            rows = self._unsettled(tried)
+            if len(rows):
+                rough = tried.in_metric_alone()
+                change = _first_change(tried, rows, start)
+                target = _targets(rows, start)
+                along_boundary(rough, rows, change, half, target=target, first_rate=_RATE_IN_METRIC)
                 tried.offer(rows, rough.best[rows])
-        along_boundary(tried, every, None, None, tried.best - tried.origin, half, 0.2)
+        change = tried.best - tried.origin
+        along_boundary(tried, tried.all_rows, change, half, first_rate=_RATE_IN_VISIBILITY)
 
-    def _run(
-        self, tried: Attempts, target: Tensor | None, budget: float | None, start: Tensor
+        quarter = math.ceil(self.steps / 4)
+        for budget in sorted(self.budgets, reverse=True):
+            rows = self._near_misses(tried, budget)
+            if len(rows):
+                change = tried.best[rows] - tried.origin[rows]
+                radius = torch.full_like(tried.least[rows], budget)
+                along_boundary(
+                    tried, rows, change, quarter, radius=radius, first_rate=_RATE_WITHIN_BUDGET
+                )
+
+    def _search_in_norm(self, tried: Attempts, starts: list[_Start]) -> None:
+        for start in starts:
+            self._attack_in_norm(tried, self._unsettled(tried), start, budget=None)
+        if self.measure == "l2":
+            rows = self._unsettled(tried)
+            fooled = rows[tried.least[rows].isfinite()]
+            if len(fooled):
+                on_levels(tried, fooled, self.steps)
+
+    def _search_within_norms(
+        self, tried: Attempts, nearest_class: Tensor, generator: torch.Generator
     ) -> None:
-        least = tried.least
-        wanted = least > max(min(self.budgets), self.measure == "linf")
-        if budget is not None:
-            wanted &= (least > budget) & (
-                (least <= _NEAR_MISS * budget + (self.measure == "linf")) | least.isinf()
-            )
-        if len(rows := wanted.nonzero()[:, 0]) and budget != 0:
-            radius = None if budget is None else torch.full_like(least[rows], budget)
-            aim = None if target is None else target[rows]
-            attack = tried, rows, aim, radius, tried.inside(rows, start[rows])
-            if self.measure == "visibility":  # it sets out from the best so far
-                along_boundary(*attack, math.ceil(self.steps / 4), 0.15)
-            else:
-                (in_box if self.measure == "linf" else along_boundary)(*attack, self.steps)
+        for budget in sorted(self.budgets, reverse=True):
+            for target in (None, nearest_class):
+                start = _Start(target, _noise(tried.origin, generator))
+                self._attack_in_norm(tried, self._near_misses(tried, budget), start, budget)
+
+    def _attack_in_norm(
+        self, tried: Attempts, rows: Tensor, start: _Start, budget: float | None
+    ) -> None:
+        if not len(rows):
+            return
+        attack = in_box if self.measure == "linf" else along_boundary
+        radius = None if budget is None else torch.full_like(tried.least[rows], budget)
+        change = _first_change(tried, rows, start)
+        attack(tried, rows, change, self.steps, target=_targets(rows, start), radius=radius)
+
+    @property
+    def _grain(self) -> int:
+        """The least difference between two distances: `linf` comes in whole levels."""
+        return 1 if self.measure == "linf" else 0
+
+    def _unsettled(self, tried: Attempts) -> Tensor:
+        """The rows that lie outside some budget, and could still come nearer."""
+        return tried.all_rows[tried.least > max(min(self.budgets), self._grain)]
+
+    def _near_misses(self, tried: Attempts, budget: float) -> Tensor:
+        """The rows that lie just outside this budget, or that nothing has fooled."""
+        rows = self._unsettled(tried)
+        if budget == 0:
+            return rows[:0]
+        least = tried.least[rows]
+        just_outside = (least > budget) & (least <= _NEAR_MISS * budget + self._grain)
+        return rows[just_outside | least.isinf()]
 
 
-def _nearest_classes(tried: Attempts, every: Tensor) -> tuple[Tensor, Tensor]:
-    """Other classes, by how near a linear model puts their boundary; and if no gradient shows."""
+def on_device(network: Network, pictures: np.ndarray) -> Tensor:
+    """The same values, in the type and on the device in which the network takes its input."""
+    example = network.tensor([np.zeros((1, 1))])
+    return torch.tensor(pictures).to(example)
+
+
+def _noise(origin: Tensor, generator: torch.Generator) -> Tensor:
+    """One sample serves every picture, so that a picture's result does not depend on its batch."""
+    return torch.randn(origin.shape[1:], generator=generator).to(origin).expand_as(origin)
+
+
+def _nearest_classes(tried: Attempts) -> tuple[Tensor, Tensor]:
+    """Other classes, ordered by how near a linear model puts their boundary: N x candidates.
+
+    Also whether each picture's gradient is zero toward all of them.
+    """
+    rows = tried.all_rows
     with torch.no_grad():
-        lead = tried.leads(every, tried.logits(tried.origin))
-    likeliest = lead.argsort(1)[:, : min(_CANDIDATES, lead.shape[1] - 1)]
-    reach, flat = [], torch.ones_like(every, dtype=torch.bool)
-    for target in likeliest.T:
+        leads = tried.leads(rows, tried.origin)
+    other_classes = leads.shape[1] - 1
+    candidates = leads.argsort(1)[:, : min(_CANDIDATE_CLASSES, other_classes)]
+    distances = []
+    no_gradient = torch.ones_like(rows, dtype=torch.bool)
+    for target in candidates.T:
         pixels = tried.origin.clone().requires_grad_()
-        margin = tried.leads(every, tried.logits(pixels)).gather(1, target[:, None])[:, 0]
-        slope = tried.network.slope(margin.sum(), pixels, may_vanish=True)
-        gain = slope.abs() if tried.measure == "linf" else slope * tried.metric.ease(slope)
-        gain = gain.flatten(1).sum(1) ** (1 if tried.measure == "linf" else 0.5)
-        reach.append(margin.detach() / gain.clamp(min=1e-30))
-        flat &= gain == 0
-    return likeliest.gather(1, torch.stack(reach, 1).argsort(1)), flat
+        lead = tried.leads(rows, pixels).gather(1, target[:, None])[:, 0]
+        gradient = tried.network.slope(lead.sum(), pixels, may_vanish=True)
+        gain = _gain_per_unit_distance(tried, gradient)
+        distances.append(lead.detach() / gain.clamp(min=TINY))
+        no_gradient &= gain == 0
+    return candidates.gather(1, torch.stack(distances, 1).argsort(1)), no_gradient
 
 
-def _around(tried: Attempts, noise: Tensor | None) -> Tensor:
-    """A random start, about as large as the best change so far. With no noise, the origin."""
-    if noise is None:
-        return torch.zeros_like(tried.origin)
-    change = tried.best - tried.origin
-    size = change.square().mean((1, 2, 3), keepdim=True).sqrt()
-    return noise * torch.where(size > 0, 0.5 * size, 4)
+def _gain_per_unit_distance(tried: Attempts, gradient: Tensor) -> Tensor:
+    """The dual norm of the gradient."""
+    if tried.measure == "linf":
+        return gradient.abs().flatten(1).sum(1)
+    return (gradient * tried.metric.steepest(gradient)).flatten(1).sum(1) ** 0.5
+
+
+def _first_change(tried: Attempts, rows: Tensor, start: _Start) -> Tensor:
+    if start.noise is None:
+        return torch.zeros_like(tried.origin)[rows]
+    best_size = (tried.best - tried.origin).square().mean((1, 2, 3), keepdim=True).sqrt()
+    size = torch.where(best_size > 0, _RANDOM_START * best_size, _FIRST_RANDOM_START)
+    return tried.in_range(rows, (start.noise * size)[rows])
+
+
+def _targets(rows: Tensor, start: _Start) -> Tensor | None:
+    return None if start.target is None else start.target[rows]
+
+
+def _least_among(tried: Attempts, batches: list[Tensor]) -> Tensor:
+    """Offer each batch. Returns each picture's least distance among those that fool."""
+    least = torch.full_like(tried.least, torch.inf)
+    for pixels in batches:
+        least = least.minimum(tried.offer(tried.all_rows, pixels))
+    return least

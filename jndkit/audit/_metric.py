@@ -1,4 +1,8 @@
-"""A measure's rough shape: what a change of each spatial frequency and colour costs."""
+"""A measure's rough shape: what a change costs, by its spatial frequency, colour and place.
+
+It is a quadratic likeness of the measure. The search takes its steps in it, and so prefers the
+changes that the measure hardly sees. No reported distance comes from it.
+"""
 
 import functools
 from dataclasses import dataclass
@@ -10,88 +14,149 @@ from torch.nn import functional
 from ..core import Viewing
 from ..visibility import Visibility
 
+TINY = 1e-30  # keeps a divisor above 0, and still fits a float32
+
 # Orthonormal axes near grey, red-green and blue-yellow.
-_AXES = functional.normalize(torch.tensor([[1.0, 1, 1], [1, -1, 0], [1, 1, -2]]), dim=1)
-_MOST_GAIN = 200  # between the dearest and the cheapest, in squared cost
+_COLOUR_AXES = functional.normalize(torch.tensor([[1.0, 1, 1], [1, -1, 0], [1, 1, -2]]), dim=1)
+
+# The cost of each frequency is measured on patches of texture.
+_PATCHES = 24  # enough for a smooth estimate
+_PATCH_SIDE = 32
+_GRAIN = 5  # pixels: the texture is noise that is averaged over squares of this side
+_TEXTURE_CONTRAST = 0.3
+_MOST_COST_RATIO = 200  # dearest to cheapest, or the search would put everything into one frequency
+
+# The cost of each place is measured on the picture itself, with one sample of noise.
+_PLACE_SIDE = 5  # pixels over which it is averaged
+_TRUST_IN_ONE_SAMPLE = 0.15  # an exponent, which draws the costs toward each other
+_LEAST_PLACE_COST = 0.2  # of the mean, so that no place looks free
+_GLOW_OF_BLACK = 0.1  # of white, so that a black channel does not look free
+
+_PEAK_POWER = 12  # high enough that a map's peak dominates its mean
+_LEAST_PEAK = 1e-12
+
+
+def dot(first: Tensor, second: Tensor) -> Tensor:
+    """The inner product for each picture of a batch."""
+    return (first * second).flatten(1).sum(1)
+
+
+def per_picture(values: Tensor) -> Tensor:
+    """N numbers, shaped to multiply N x C x H x W."""
+    return values.view(-1, 1, 1, 1)
 
 
 @dataclass(frozen=True)
 class Metric:
-    """Length is sqrt(sum(cost |spectrum of places x change|^2)). With neither, the 2-norm."""
+    """Length is sqrt(sum(frequency_cost |spectrum of (place_cost x change)|^2)).
 
-    cost: Tensor | None = None
-    places: Tensor | None = None  # for each value: a change costs more where it is dark and smooth
+    With neither cost it is the 2-norm.
+    """
+
+    frequency_cost: Tensor | None = None  # colour axes x the frequencies of `rfft2`
+    place_cost: Tensor | None = None  # N x C x H x W: higher where the picture is dark and smooth
 
     @classmethod
     def of_visibility(cls, origin: Tensor, viewing: Viewing) -> "Metric":
-        """From how `visibility` answers faint noise on these very pictures, in whole levels."""
-        cost, generator = _costs(tuple(origin.shape[1:]), viewing).to(origin), torch.Generator()
-        noise = torch.randn(origin.shape[1:], generator=generator.manual_seed(0)).to(origin)
-        noise = cls(cost)._weighted(noise[None], -0.5)
-        noisy = (origin + noise / noise.std()).clamp(0, 255).requires_grad_()
-        blocks = Visibility.under(viewing).by_gaze(origin / 255, noisy / 255)
-        [slope] = torch.autograd.grad(blocks.square().sum(), noisy)
-        power = cls(cost)._weighted(slope, -0.5).square().mean(1, keepdim=True)
-        places = functional.avg_pool2d(power, 5, 1, 2, count_include_pad=False)
-        places = places.clamp(min=1e-30) ** 0.15  # one sample of noise is trusted only so far
-        glow = (origin / 255 + 0.1).sqrt()  # a level of a dim channel adds little light
-        places = (places / places.mean((2, 3), keepdim=True)).clamp(min=0.2)
-        return cls(cost, places * glow / glow.mean(1, keepdim=True))
+        """From how `visibility` answers faint noise. `origin` is N x C x H x W in 0-255."""
+        frequency_cost = _frequency_costs(tuple(origin.shape[1:]), viewing).to(origin)
+        return cls(frequency_cost, _place_costs(origin, cls(frequency_cost), viewing))
 
     def __getitem__(self, rows: Tensor) -> "Metric":
-        return self if self.places is None else Metric(self.cost, self.places[rows])
+        if self.place_cost is None:
+            return self
+        return Metric(self.frequency_cost, self.place_cost[rows])
 
-    def ease(self, gradient: Tensor) -> Tensor:
+    def steepest(self, gradient: Tensor) -> Tensor:
         """The change that gains most along `gradient` for its length."""
-        return self._placed(self._weighted(self._placed(gradient, -1), -1), -1)
+        return self.by_place(self.by_frequency(self.by_place(gradient, -1), -1), -1)
 
     def length(self, change: Tensor) -> Tensor:
-        return torch.linalg.vector_norm(self._weighted(self._placed(change, 1), 0.5), dim=(1, 2, 3))
+        weighted = self.by_frequency(self.by_place(change, 1), 0.5)
+        return torch.linalg.vector_norm(weighted, dim=(1, 2, 3))
 
     def unit(self, change: Tensor) -> Tensor:
-        return change / self.length(change).clamp(min=1e-30).view(-1, 1, 1, 1)
+        return change / per_picture(self.length(change).clamp(min=TINY))
 
-    def _placed(self, values: Tensor, power: float) -> Tensor:
-        return values if self.places is None else values * self.places**power
-
-    def _weighted(self, values: Tensor, power: float) -> Tensor:
-        if self.cost is None:
+    def by_place(self, values: Tensor, power: float) -> Tensor:
+        """Each value, times this power of its place's cost."""
+        if self.place_cost is None:
             return values
-        spectrum = torch.fft.rfft2(_turned(values)) * self.cost**power
-        return _turned(torch.fft.irfft2(spectrum, values.shape[2:]), back=True)
+        return values * self.place_cost**power
+
+    def by_frequency(self, values: Tensor, power: float) -> Tensor:
+        """Each frequency in the values, times this power of its cost."""
+        if self.frequency_cost is None:
+            return values
+        spectrum = torch.fft.rfft2(_on_axes(values, _COLOUR_AXES)) * self.frequency_cost**power
+        return _on_axes(torch.fft.irfft2(spectrum, values.shape[2:]), _COLOUR_AXES.T)
 
 
-def soft_peak(blocks: Tensor) -> Tensor:
-    """Nearly a map's peak, but with a gradient everywhere."""
-    peak = blocks.detach().amax((1, 2)).clamp(min=1e-12)
-    return peak * (((blocks / peak.view(-1, 1, 1)) ** 12).mean((1, 2)) + 1e-12) ** (1 / 12)
+def soft_peak(maps: Tensor) -> Tensor:
+    """Nearly proportional to each map's peak, but with a gradient everywhere."""
+    peak = maps.detach().amax((1, 2)).clamp(min=_LEAST_PEAK)
+    mean_power = ((maps / peak.view(-1, 1, 1)) ** _PEAK_POWER).mean((1, 2))
+    return peak * (mean_power + _LEAST_PEAK) ** (1 / _PEAK_POWER)
 
 
 @functools.lru_cache(maxsize=8)
-def _costs(shape: tuple[int, ...], viewing: Viewing) -> Tensor:
-    """Of `visibility`, from how it answers faint noise on a textured patch. The mean is 1."""
-    channels, side, generator = shape[0], 32, torch.Generator().manual_seed(0)
-    noise = torch.randn(24, channels, side, side, generator=generator).requires_grad_()
-    texture = functional.avg_pool2d(
-        torch.randn(24, 1, side + 4, side + 4, generator=generator), 5, 1
-    )
-    patch = (0.5 + 0.3 * texture).clamp(0.05, 0.95).expand_as(noise)
-    soft_peak(
-        Visibility.under(viewing).by_gaze(patch, patch + noise / 255)
-    ).square().sum().backward()
-    assert noise.grad is not None
-    answer, asked = (
-        torch.fft.fft2(_turned(x)).abs().square().mean(0) for x in (noise.grad, noise.detach())
-    )
-    cost = (answer / asked).sqrt()[None]
-    cost = functional.avg_pool2d(functional.pad(cost, (1, 1, 1, 1), "circular"), 3, 1)[0]
-    cost = cost.clamp(min=cost.max() / _MOST_GAIN)
-    rows = (torch.fft.fftfreq(shape[1]) * side).round().long()
-    columns = (torch.fft.rfftfreq(shape[2]) * side).round().long()
+def _frequency_costs(shape: tuple[int, ...], viewing: Viewing) -> Tensor:
+    """For pictures of shape C x H x W, with a mean of 1.
+
+    If the squared score were sum(cost |spectrum|^2), its gradient would be the change with each
+    frequency multiplied by its cost. So the ratio of the two spectra estimates the costs.
+    """
+    channels, height, width = shape
+    generator = torch.Generator().manual_seed(0)
+    noise = torch.randn(_PATCHES, channels, _PATCH_SIDE, _PATCH_SIDE, generator=generator)
+    noise.requires_grad_()
+    patches = _textures(generator).expand_as(noise)
+    scores = soft_peak(Visibility.under(viewing).by_gaze(patches, patches + noise / 255))
+    [gradient] = torch.autograd.grad(scores.square().sum(), noise)
+
+    cost = (_power_spectrum(gradient) / _power_spectrum(noise.detach())).sqrt()
+    wrapped = functional.pad(cost[None], (1, 1, 1, 1), mode="circular")
+    cost = functional.avg_pool2d(wrapped, kernel_size=3, stride=1)[0]
+    cost = cost.clamp(min=cost.max() / _MOST_COST_RATIO)
+
+    # Each frequency of the picture takes the cost of the patch's nearest one.
+    rows = (torch.fft.fftfreq(height) * _PATCH_SIDE).round().long()
+    columns = (torch.fft.rfftfreq(width) * _PATCH_SIDE).round().long()
     return (cost / cost.mean())[:, rows][:, :, columns]
 
 
-def _turned(values: Tensor, back: bool = False) -> Tensor:
+def _textures(generator: torch.Generator) -> Tensor:
+    """Grey patches in 0-1, clear of black and white."""
+    side = _PATCH_SIDE + _GRAIN - 1
+    noise = torch.randn(_PATCHES, 1, side, side, generator=generator)
+    texture = functional.avg_pool2d(noise, kernel_size=_GRAIN, stride=1)
+    return (0.5 + _TEXTURE_CONTRAST * texture).clamp(0.05, 0.95)
+
+
+def _power_spectrum(patches: Tensor) -> Tensor:
+    return torch.fft.fft2(_on_axes(patches, _COLOUR_AXES)).abs().square().mean(0)
+
+
+def _place_costs(origin: Tensor, frequencies: Metric, viewing: Viewing) -> Tensor:
+    """Add noise that costs the same at every frequency, and see where the score feels it most."""
+    noise = torch.randn(origin.shape[1:], generator=torch.Generator().manual_seed(0)).to(origin)
+    noise = frequencies.by_frequency(noise[None], -0.5)
+    noisy = (origin + noise / noise.std()).clamp(0, 255).requires_grad_()
+    by_gaze = Visibility.under(viewing).by_gaze(origin / 255, noisy / 255)
+    [gradient] = torch.autograd.grad(by_gaze.square().sum(), noisy)
+
+    power = frequencies.by_frequency(gradient, -0.5).square().mean(1, keepdim=True)
+    power = functional.avg_pool2d(
+        power, _PLACE_SIDE, stride=1, padding=_PLACE_SIDE // 2, count_include_pad=False
+    )
+    cost = power.clamp(min=TINY) ** _TRUST_IN_ONE_SAMPLE
+    cost = (cost / cost.mean((2, 3), keepdim=True)).clamp(min=_LEAST_PLACE_COST)
+    glow = (origin / 255 + _GLOW_OF_BLACK).sqrt()  # a level of a dim channel adds little light
+    return cost * glow / glow.mean(1, keepdim=True)
+
+
+def _on_axes(values: Tensor, axes: Tensor) -> Tensor:
+    """Colours in other coordinates. A grey picture has only one."""
     if values.shape[1] == 1:
         return values
-    return torch.einsum("kc,nchw->nkhw", (_AXES.T if back else _AXES).to(values), values)
+    return torch.einsum("kc,nchw->nkhw", axes.to(values), values)

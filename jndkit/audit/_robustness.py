@@ -210,7 +210,9 @@ def _attack(network: Network, search: Ensemble, batch: Batch) -> tuple[np.ndarra
     best, facts = batch.pictures.copy(), np.zeros((len(own), 4))
     if right.any():
         given = [images[right] for images in batch.given]
-        best[right], facts[right] = search(network, batch.pictures[right], own[right], given)
+        findings = search(network, batch.pictures[right], own[right], given)
+        best[right] = findings.best
+        facts[right] = np.stack(findings[1:], axis=1)
     return best, facts
 
 

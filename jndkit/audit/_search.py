@@ -1,21 +1,24 @@
-"""Searching for the least visible 8-bit image that a network labels differently."""
+"""Searching for the least visible 8-bit picture that a network labels differently."""
 
+import math
 from functools import partial
-from typing import Any
 
 import numpy as np
+from torch import nn
 
 from ..core import InputError, Viewing, as_image, as_rgb
 from ..core.cache import remember
 from ..measures.requests import Request, resolve
-from ..networks import load_network
+from ..networks import Network, load_network
 from ..stimuli import fgsm, project
 from ._ensemble import MEASURES, Ensemble
+
+_VISIBLE_LEVELS = (16, 32, 64)  # FGSM of these sizes is plain to see
 
 
 def least_visible(
     image: np.ndarray,
-    network: Any = "auto",
+    network: str | nn.Module | Network = "auto",
     measure: Request = "visibility",
     steps: int = 80,
     viewing: Viewing | None = None,
@@ -23,38 +26,91 @@ def least_visible(
     *,
     budget: float | None = None,
 ) -> np.ndarray | None:
-    """The image with another label that scored lowest on `measure`; None if no label changed.
+    """Search for the picture with another label that scores lowest on a measure.
 
-    It is the search of `robustness`, with half of `steps` for each of its attacks. They stop once
-    the image is within `budget`, which for `visibility` is 1 by default. Any measure other than
-    `visibility`, `linf` and `l2` chooses among what the searches in those three find.
+    It is the search of `robustness`, on one picture and against the network's own label for it.
+
+    Parameters
+    ----------
+    image : ndarray
+        H x W x 3, in 0-255.
+    network : str, Module or Network
+        Anything that `load_network` takes.
+    measure : str or callable
+        What to keep small. Any measure other than `visibility`, `linf` and `l2` chooses among what
+        the searches in those three find.
+    steps : int
+        Each attack of the search takes half as many.
+    viewing : Viewing, optional
+        The viewing conditions, for measures that model vision.
+    device : str
+        A torch device, or `"auto"`.
+    budget : float, optional
+        No further attack is started once the picture scores this or less. It is by default 1 for
+        `visibility`, and 0 for a norm.
+
+    Returns
+    -------
+    ndarray or None
+        H x W x 3 bytes, or None if no attack changed the label.
     """
     if steps < 1:
         raise InputError(f"steps is {steps}. Expected at least 1.")
     picture = project(as_rgb(as_image(image, "The image")).astype(float))
-    viewing, classifier = viewing or Viewing(), load_network(network, device)
+    viewing = viewing or Viewing()
+    classifier = load_network(network, device)
     [judge] = resolve([measure], picture, viewing, classifier, device)
-    label = classifier.classify(picture)[0]
+    label, _ = classifier.classify(picture)
 
-    def attack(search: Ensemble) -> np.ndarray:
-        best, facts = search(classifier, picture.transpose(2, 0, 1)[None], np.array([label]))
-        if facts[0, 3]:
-            classifier.loss_gradient(picture, label, may_vanish=False)  # says why there is none
-        return best[0].transpose(1, 2, 0).copy()
-
-    if measure in MEASURES:
-        guides = {str(measure): budget or float(measure == "visibility")}
-    else:
-        guides = dict.fromkeys(MEASURES, 255.0 * picture.size)  # a first success is enough
-    searches = [Ensemble(m, (b,), viewing, (steps + 1) // 2, 2, 1, 0) for m, b in guides.items()]
-    found = [remember(classifier.cache_key(picture, s), partial(attack, s)) for s in searches]
-    fooling = [image for image in found if classifier.classify(image)[0] != label]
-    return min(fooling, key=lambda image: judge(picture, image), default=None)
+    fooling = []
+    for guide, good_enough in _guides(measure, budget, picture).items():
+        search = Ensemble(guide, (good_enough,), viewing, steps=math.ceil(steps / 2))
+        key = classifier.cache_key(picture, search)
+        found = remember(key, partial(_attack, search, classifier, picture, label))
+        new_label, _ = classifier.classify(found)
+        if new_label != label:
+            fooling.append(found)
+    return min(fooling, key=lambda found: judge(picture, found), default=None)
 
 
-def visible_fgsm(image: np.ndarray, network: Any = "auto") -> np.ndarray | None:
-    """The first FGSM attack of 16, 32 or 64 levels that changes the label; None if none does."""
+def _guides(measure: Request, budget: float | None, picture: np.ndarray) -> dict[str, float]:
+    """The measures to search in, each with the distance at which its search may stop."""
+    if measure not in MEASURES:
+        beyond_any_change = 255.0 * picture.size  # so that a first success is enough
+        return dict.fromkeys(MEASURES, beyond_any_change)
+    default = 1.0 if measure == "visibility" else 0.0
+    return {str(measure): budget or default}
+
+
+def _attack(search: Ensemble, network: Network, picture: np.ndarray, label: int) -> np.ndarray:
+    findings = search(network, picture.transpose(2, 0, 1)[None], np.array([label]))
+    if findings.no_gradient[0]:
+        network.loss_gradient(picture, label, may_vanish=False)  # its error says why there is none
+    return findings.best[0].transpose(1, 2, 0).copy()
+
+
+def visible_fgsm(
+    image: np.ndarray, network: str | nn.Module | Network = "auto"
+) -> np.ndarray | None:
+    """Find an attack that is plain to see: the least FGSM of 16, 32 or 64 levels that succeeds.
+
+    Parameters
+    ----------
+    image : ndarray
+        H x W x 3, in 0-255.
+    network : str, Module or Network
+        Anything that `load_network` takes.
+
+    Returns
+    -------
+    ndarray or None
+        H x W x 3 bytes, or None if none of the three changes the label.
+    """
     classifier = load_network(network)
-    label = classifier.classify(image)[0]
-    attacks = (fgsm(image, classifier, epsilon) for epsilon in (16, 32, 64))
-    return next((attack for attack in attacks if classifier.classify(attack)[0] != label), None)
+    label, _ = classifier.classify(image)
+    for levels in _VISIBLE_LEVELS:
+        attacked = fgsm(image, classifier, levels)
+        new_label, _ = classifier.classify(attacked)
+        if new_label != label:
+            return attacked
+    return None
