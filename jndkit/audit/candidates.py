@@ -1,36 +1,34 @@
-"""Auditing a classifier: a candidate pair for each picture, a table and a report."""
+"""Auditing a few pictures: for each, the least visible change of label that the search finds."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch import nn
 from tqdm import tqdm
 
-from ..core import InputError, PathLike, Viewing, read_image, to_csv, warn, write_atomic
+from ..core import InputError, PathLike, Viewing, read_image, warn, write_atomic
 from ..core.files import unique_names
 from ..core.pixels import shrink, to_png
 from ..experiment.new import FITS_A_LAPTOP
 from ..measures.requests import Request, requested
 from ..networks import Network, load_network
-from ..reporting import html
-from ..reporting.folder import versions
 from ..scoring import distance
-from . import least_visible
-from .reports import views
+from ._search import least_visible
+from .reports import write_candidates
 
-_COLUMNS = ["image", "status", "label", "name", "probability"]
-_COLUMNS += ["new_label", "new_name", "new_probability", "measure", "distance", "budget"]
-_COLUMNS += ["linf", "l2", "original_file", "candidate_file"]
-_TITLE = "Audit: candidate Doppelgangers"
-BRIEF = ["image", "status", "name", "new_name", "measure", "distance", "linf", "network"]
+_COLUMNS = [
+    *("image", "status", "label", "name", "probability"),
+    *("new_label", "new_name", "new_probability"),
+    *("measure", "distance", "budget", "linf", "l2", "original_file", "candidate_file"),
+]
 
 
 def audit(
     images: Sequence[PathLike],
     out: PathLike,
-    network: Any = "auto",
+    network: str | nn.Module | Network = "auto",
     measure: Request = "visibility",
     budget: float | None = None,
     *,
@@ -40,83 +38,95 @@ def audit(
     device: str = "auto",
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Write `pairs/`, `audit.csv` and `report.html` into `out`, and return the table.
+    """Search each picture for its least visible change of label, and write a report.
 
-    A picture's `status` is "candidate", "over budget" or "no label change". The budget is by
-    default 1 for `visibility`, and none for other measures. Labels are those of the saved files.
+    Parameters
+    ----------
+    images : sequence of paths
+        The picture files.
+    out : path
+        The folder for `pairs/`, `audit.csv` and `report.html`.
+    network : str, Module or Network
+        Anything that `load_network` takes.
+    measure : str or callable
+        What the search keeps small, as in `least_visible`.
+    budget : float, optional
+        The most that a candidate may score. It is by default 1 for `visibility`, and other measures
+        have none.
+    steps : int
+        More steps find fainter changes.
+    max_side : int
+        Larger pictures are shrunk to this many pixels a side, with a warning.
+    viewing : Viewing, optional
+        The viewing conditions, for measures that model vision.
+    device : str
+        A torch device, or `"auto"`.
+    progress : bool
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    DataFrame
+        A row for each picture, with its labels before and after, the distances, and the files. Its
+        `status` is "candidate", "over budget" or "no label change". The labels are those of the
+        saved files.
     """
-    [(name, request)] = requested([measure]).items()
-    budget = 1 if budget is None and request == "visibility" else budget
+    [(measure_name, request)] = requested([measure]).items()
+    if budget is None and request == "visibility":
+        budget = 1
     if not images or max_side < 1 or (budget is not None and not budget > 0):
         raise InputError("An audit needs a picture, a positive max_side, and any budget above 0.")
-    folder, files, viewing = Path(out).expanduser(), list(map(Path, images)), viewing or Viewing()
-    for file in files:  # a bad last file should not cost the whole search
+    folder = Path(out).expanduser()
+    files = [Path(image) for image in images]
+    viewing = viewing or Viewing()
+    _check_files(files, folder, max_side)
+    classifier = load_network(network, device)
+
+    rows = []
+    shown = tqdm(files, desc="Searching", disable=not progress)
+    for name, file in zip(unique_names(files), shown, strict=True):
+        row: dict[str, object] = {"image": name, "measure": measure_name, "budget": budget}
+        rows.append(row)
+        original_file = f"pairs/{name}_original.png"
+        original = _saved(shrink(read_image(file), max_side), folder / original_file)
+        label, probability = classifier.classify(original)
+        row.update(label=label, name=classifier.class_name(label), probability=probability)
+        row.update(original_file=original_file, status="no label change")
+
+        found = least_visible(original, classifier, request, steps, viewing, budget=budget)
+        if found is None:
+            continue
+        candidate_file = f"pairs/{name}_candidate.png"
+        candidate = _saved(found, folder / candidate_file)
+        new_label, new_probability = classifier.classify(candidate)
+        score = distance(original, candidate, request, network=classifier, viewing=viewing)
+        row.update(
+            candidate_file=candidate_file,
+            new_label=new_label,
+            new_name=classifier.class_name(new_label),
+            new_probability=new_probability,
+            distance=score,
+            linf=distance(original, candidate, "linf"),
+            l2=distance(original, candidate, "l2"),
+        )
+        if new_label != label:
+            row["status"] = "over budget" if budget is not None and score > budget else "candidate"
+
+    table = pd.DataFrame(rows, columns=_COLUMNS).assign(network=classifier.name)
+    write_candidates(table, folder, viewing, classifier)
+    return table
+
+
+def _check_files(files: list[Path], folder: Path, max_side: int) -> None:
+    """Read them all first, so that a bad last file does not cost the whole search."""
+    for file in files:
         if file.resolve().parent == (folder / "pairs").resolve():
             raise InputError(f"{file} lies where the audit writes. Choose another --out.")
         if max(read_image(file).shape[:2]) > max_side:
             warn(f"{file} is shrunk to {max_side} pixels a side for the search.")
-    classifier, rows = load_network(network, device), []
-    for image, file in zip(
-        unique_names(files), tqdm(files, "Searching", disable=not progress), strict=True
-    ):
-        row: dict[str, Any] = {
-            "image": image,
-            "status": "no label change",
-            "measure": name,
-            "budget": budget,
-        }
-        original = _saved(shrink(read_image(file), max_side), folder, row, "original", classifier)
-        found = least_visible(original, classifier, request, steps, viewing, budget=budget)
-        if found is not None:
-            candidate = _saved(found, folder, row, "candidate", classifier)
-            for column, how in {"distance": request, "linf": "linf", "l2": "l2"}.items():
-                row[column] = distance(
-                    original, candidate, how, network=classifier, viewing=viewing
-                )
-            if row["new_label"] != row["label"]:
-                row["status"] = (
-                    "over budget" if budget and row["distance"] > budget else "candidate"
-                )
-        rows.append(row)
-    table = pd.DataFrame(rows, columns=_COLUMNS).assign(network=classifier.name)
-    write_atomic(folder / "audit.csv", to_csv(table))
-    write_atomic(folder / "report.html", _report(table, folder, viewing, classifier))
-    return table
 
 
-def _saved(
-    image: np.ndarray, folder: Path, row: dict[str, Any], role: str, network: Network
-) -> np.ndarray:
-    """Write the image, read it back, and enter that file's label in `row`."""
-    row[f"{role}_file"] = f"pairs/{row['image']}_{role}.png"
-    write_atomic(folder / row[f"{role}_file"], to_png(image))
-    saved, new = read_image(folder / row[f"{role}_file"]), "new_" * (role == "candidate")
-    row[f"{new}label"], row[f"{new}probability"] = network.classify(saved)
-    row[f"{new}name"] = network.class_name(row[f"{new}label"])
-    return saved
-
-
-def _report(table: pd.DataFrame, folder: Path, viewing: Viewing, network: Network) -> str:
-    pictures = {
-        f"{row.image}: {row.status}": _pictures(row, folder, viewing)
-        for row in table.dropna(subset="candidate_file").itertuples()
-    }
-    summary = html.table_html(
-        table[[*BRIEF, "budget"]], "The result for each picture.", len(table), "audit.csv"
-    )
-    provenance: dict[str, Any] = {"network": network.name, "network_settings": network.settings}
-    provenance |= {"viewing": dict(viewing), "versions": versions()}
-    return html.page(
-        "audit",
-        "jndkit.audit",
-        title=_TITLE,
-        summary=summary,
-        pictures=pictures,
-        provenance=provenance,
-    )
-
-
-def _pictures(row: Any, folder: Path, viewing: Viewing) -> dict[str, str]:
-    pair = read_image(folder / row.original_file), read_image(folder / row.candidate_file)
-    before = f"Original: {row.name}, {row.probability:.0%}"
-    return views(*pair, viewing, (before, f"Changed: {row.new_name}, {row.new_probability:.0%}"))
+def _saved(image: np.ndarray, file: Path) -> np.ndarray:
+    """Write the picture and read it back, so that what is reported is true of the file."""
+    write_atomic(file, to_png(image))
+    return read_image(file)

@@ -92,9 +92,8 @@ def audit(
 ) -> None:
     """The least visible change of label for some pictures, or accuracy by budget for a folder."""
     from . import candidate_study, robustness
-    from .candidates import BRIEF
     from .candidates import audit as search
-    from .reports import write_robustness
+    from .reports import BRIEF_COLUMNS, write_robustness
 
     network = stated(network, mean=mean, std=std, size=size, features=features) or "auto"
     viewing = None if pixels_per_degree == 40 else Viewing(pixels_per_degree=pixels_per_degree)
@@ -114,7 +113,7 @@ def audit(
     if labels or budgets or scheduler:
         raise InputError("--labels, --budgets and --scheduler go with one folder of pictures.")
     options |= {"steps": steps, "max_side": max_side, "viewing": display.viewing}
-    show(search(images, out, network, measure, budget, **options)[BRIEF], False)
+    show(search(images, out, network, measure, budget, **options)[BRIEF_COLUMNS], False)
     print(f"{display}\n{out / 'report.html'}")
     if study:
         _announce_study(candidate_study(out, study, pairs=display))

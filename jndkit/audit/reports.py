@@ -1,106 +1,171 @@
 """The folders that `jndkit compare` and `jndkit audit` write: tables, a figure and a report."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ..core import PathLike, Viewing, number, to_csv, write_atomic
+from ..core import PathLike, Viewing, number, read_image, to_csv, write_atomic
 from ..core.pixels import to_png
-from ..plots.style import rendered
 from ..reporting import html
 from ..reporting.folder import versions
 from ..stimuli import project
 
-_EXAMPLES = 3
+if TYPE_CHECKING:
+    from ..networks import Network
+    from ._robustness import Robustness
+    from .comparison import Comparison
+
+Views = dict[str, str]  # each picture's caption, and the picture as an address for a page
+
+BRIEF_COLUMNS = ["image", "status", "name", "new_name", "measure", "distance", "linf", "network"]
+_NEAREST_SHOWN = 3
+_MID_GREY = 128
 
 
-def write_comparison(result: Any, out: PathLike) -> Path:
-    """With each attack's most and least visible pair."""
+def write_comparison(result: Comparison, out: PathLike) -> Path:
+    """The report shows each attack's least and most visible pair."""
     examples = {}
     for attack, rows in result.pairs.groupby("attack", sort=False):
         order = rows.sort_values(["noticed", *rows.filter(["visibility"])]).index
         for row, which in {order[0]: "least", order[-1]: "most"}.items():
             heading = f"{attack}, {which} visible: {rows['image'][row]}"
-            first, second = result.pictures(row)
-            examples[heading] = views(first, second, result.display.viewing)
-    return _write(
-        result, out, "Is the attack visible?", examples, pairs=result.pairs, summary=result.summary
-    )
+            examples[heading] = _views(*result.pictures(row), result.display.viewing)
+    tables = {"pairs": result.pairs, "summary": result.summary}
+    return _write_result(result, Path(out).expanduser(), "Is the attack visible?", tables, examples)
 
 
-def write_robustness(result: Any, out: PathLike) -> Path:
-    """With every adversarial image in `adversarial/`, and the nearest few shown."""
-    folder, found = Path(out).expanduser(), result.images.query("0 < distance < inf")
-    for earlier in _listed(folder):
+def write_robustness(result: Robustness, out: PathLike) -> Path:
+    """Every adversarial picture goes into `adversarial/`, and the report shows the nearest few."""
+    folder = Path(out).expanduser()
+    fooled = result.images.query("0 < distance < inf")
+    for earlier in _earlier_pictures(folder):
         earlier.unlink(missing_ok=True)
-    files = pd.Series(
-        {row: f"adversarial/{name}.png" for row, name in found["image"].items()}, dtype=object
-    )
+    files = {row: f"adversarial/{name}.png" for row, name in fooled["image"].items()}
     for row, file in files.items():
         write_atomic(folder / file, to_png(result.adversarial[row]))
-    examples = {
-        f"{row.image}: class {row.label} to {row.new_label}, at {number(row.distance)}": views(
-            result.clean[row.Index], result.adversarial[row.Index], result.display.viewing
+
+    examples = {}
+    for row in fooled.nsmallest(_NEAREST_SHOWN, "distance").itertuples():
+        heading = f"{row.image}: class {row.label} to {row.new_label}, at {number(row.distance)}"
+        pair = result.clean[row.Index], result.adversarial[row.Index]
+        examples[heading] = _views(*pair, result.display.viewing)
+    images = result.images.assign(file=pd.Series(files, dtype=object))
+    tables = {"accuracy": result.accuracy, "images": images}
+    return _write_result(result, folder, "Is the model robust?", tables, examples)
+
+
+def write_candidates(table: pd.DataFrame, folder: Path, viewing: Viewing, network: Network) -> Path:
+    """The report shows every pair, from its files in the folder."""
+    examples = {}
+    for row in table.dropna(subset="candidate_file").itertuples():
+        examples[f"{row.image}: {row.status}"] = _views(
+            read_image(folder / row.original_file),
+            read_image(folder / row.candidate_file),
+            viewing,
+            clean_title=f"Original: {row.name}, {row.probability:.0%}",
+            attacked_title=f"Changed: {row.new_name}, {row.new_probability:.0%}",
         )
-        for row in found.nsmallest(_EXAMPLES, "distance").itertuples()
-    }
-    tables = {"accuracy": result.accuracy, "images": result.images.assign(file=files)}
-    return _write(result, folder, "Is the model robust?", examples, **tables)
+    write_atomic(folder / "audit.csv", to_csv(table))
+    brief = table[[*BRIEF_COLUMNS, "budget"]]
+    return _write_page(
+        folder,
+        title="Audit: candidate Doppelgangers",
+        summary=html.table_html(brief, "The result for each picture.", len(table), "audit.csv"),
+        examples=examples,
+        viewing=viewing,
+        provenance={"network": network.name, "network_settings": network.settings},
+    )
 
 
-def _listed(folder: Path) -> list[Path]:
-    """The images of an earlier run. Nothing else in the folder is jndkit's to delete."""
+def _earlier_pictures(folder: Path) -> list[Path]:
+    """The pictures that an earlier run listed. Nothing else in the folder is jndkit's to delete."""
     if not (folder / "images.csv").exists():
         return []
-    files = [
-        folder / file
-        for file in pd.read_csv(folder / "images.csv").get("file", pd.Series()).dropna()
-    ]
+    table = pd.read_csv(folder / "images.csv")
+    if "file" not in table:
+        return []
+    files = [folder / file for file in table["file"].dropna()]
     return [file for file in files if (folder / "adversarial").resolve() in file.resolve().parents]
 
 
-def views(
-    first: np.ndarray,
-    second: np.ndarray,
+def _views(
+    clean: np.ndarray,
+    attacked: np.ndarray,
     viewing: Viewing,
-    titles: tuple[str, str] = ("Clean", "Attacked"),
-) -> dict[str, str]:
-    """A pair, its change and its map of visibility, as captions and addresses for a page."""
+    *,
+    clean_title: str = "Clean",
+    attacked_title: str = "Attacked",
+) -> Views:
+    """A pair, its change and its map of visibility."""
     from ..visibility import visibility_map
 
-    change, seen = second - first.astype(float), visibility_map(first, second, **dict(viewing))
-    gain = max(127 // max(np.abs(change).max(), 1), 1)
-    shown = {
-        titles[0]: first,
-        titles[1]: second,
-        f"The change, times {gain:g}": 128 + gain * change,
-        f"Where it shows; white is visibility {number(seen.max())}": 255 * seen / (seen.max() or 1),
+    change = attacked - clean.astype(float)
+    largest_change = max(np.abs(change).max(), 1)
+    gain = max((_MID_GREY - 1) // largest_change, 1)
+    seen = visibility_map(clean, attacked, **dict(viewing))
+    peak = seen.max()
+    pictures = {
+        clean_title: clean,
+        attacked_title: attacked,
+        f"The change, times {gain:g}": _MID_GREY + gain * change,
+        f"Where it shows; white is visibility {number(peak)}": 255 * seen / (peak or 1),
     }
-    return {text: html.png_address(to_png(project(image))) for text, image in shown.items()}
+    return {text: html.png_address(to_png(project(image))) for text, image in pictures.items()}
 
 
-def _write(result: Any, out: PathLike, title: str, examples: Any, **tables: pd.DataFrame) -> Path:
-    folder, (png, pdf) = Path(out).expanduser(), rendered(result.plot())
-    files = {f"{name}.csv": to_csv(table) for name, table in tables.items()}
-    table, caption = result.readable()
+def _write_result(
+    result: Comparison | Robustness,
+    folder: Path,
+    title: str,
+    tables: Mapping[str, pd.DataFrame],
+    examples: Mapping[str, Views],
+) -> Path:
+    from ..plots.style import rendered
+
+    png, pdf = rendered(result.plot())
+    write_atomic(folder / "figure.png", png)
+    write_atomic(folder / "figure.pdf", pdf)
+    write_atomic(folder / "table.tex", result.to_latex())
+    for name, table in tables.items():
+        write_atomic(folder / f"{name}.csv", to_csv(table))
+    readable, caption = result.readable()
+    return _write_page(
+        folder,
+        title=title,
+        summary=html.table_html(readable, caption, len(readable)),
+        examples=examples,
+        viewing=result.display.viewing,
+        provenance={},
+        figure=png,
+        magnification=result.display.magnification,
+    )
+
+
+def _write_page(
+    folder: Path,
+    *,
+    title: str,
+    summary: str,
+    examples: Mapping[str, Views],
+    viewing: Viewing,
+    provenance: Mapping[str, object],
+    figure: bytes | None = None,
+    magnification: float = 1,
+) -> Path:
     page = html.page(
         "audit",
         "jndkit.audit",
         title=title,
-        summary=html.table_html(table, caption, len(table)),
-        figure=html.png_address(png),
+        summary=summary,
+        figure=html.png_address(figure) if figure else None,
         pictures=examples,
-        zoom=result.display.magnification,
-        provenance={"viewing": dict(result.display.viewing), "versions": versions()},
+        zoom=magnification,
+        provenance={**provenance, "viewing": dict(viewing), "versions": versions()},
     )
-    for name, content in {
-        **files,
-        "table.tex": result.to_latex(),
-        "figure.png": png,
-        "figure.pdf": pdf,
-        "report.html": page,
-    }.items():
-        write_atomic(folder / name, content)
+    write_atomic(folder / "report.html", page)
     return folder / "report.html"
