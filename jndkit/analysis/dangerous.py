@@ -20,6 +20,14 @@ class DangerousRay(NamedTuple):
     budget: float  # a linf budget that the label's first change lies outside
 
 
+class _Stretch(NamedTuple):
+    """The part of a ray that people do not see."""
+
+    reach: float  # the linf at the JND
+    ray: tuple[str, str]
+    scales: np.ndarray
+
+
 def dangerous_ray(linf: Distances, network: Network, budget: float) -> DangerousRay | None:
     """A ray on which a change is outside the budget, is invisible, and fools the network.
 
@@ -46,16 +54,17 @@ def dangerous_ray(linf: Distances, network: Network, budget: float) -> Dangerous
     return best
 
 
-def _invisible_stretches(linf: Distances) -> list[tuple[float, tuple[str, str], np.ndarray]]:
-    """For each ray: its linf at the JND, its name, and its scales before the JND. Largest first."""
+def _invisible_stretches(linf: Distances) -> list[_Stretch]:
+    """One for each ray. Those that reach furthest come first."""
     stretches = []
     for row in thresholds(linf.cohort).query("estimator == 'lognormal'").itertuples():
         curve = linf.curves[row.image, row.direction, "linf"]
         # On a continuous ray, every third point of the grid (6 dB) is enough.
         scales = curve.scales if curve.stepped else curve.scales[::-3][::-1]
         invisible = np.append(0, scales[scales < row.scale])
-        stretches.append((float(curve.through(row.scale)), (row.image, row.direction), invisible))
-    return sorted(stretches, key=lambda stretch: -stretch[0])
+        reach = float(curve.through(row.scale))
+        stretches.append(_Stretch(reach, (row.image, row.direction), invisible))
+    return sorted(stretches, key=lambda stretch: -stretch.reach)
 
 
 def _is_fooled(ray: Ray, network: Network, scales: np.ndarray) -> np.ndarray:

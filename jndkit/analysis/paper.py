@@ -1,4 +1,9 @@
-"""The numbers that Sen et al. (2020) print, what follows from them, and how ours compare."""
+"""The numbers that Sen et al. (2020) print, what follows from them, and how ours compare.
+
+In the pixel norms, the paper's kappa sets two rays against each other. X_RGB_Box changes all N
+values of a picture, and S_Red_Box changes one. If people notice them at the scales a_X and a_S,
+then kappa in the p-norm is (a_X / a_S) N^(1/p). The checks here rest on that.
+"""
 
 import tomllib
 from typing import Any
@@ -26,9 +31,12 @@ __all__ = [
     "recompute_emd",
 ]
 
-_N = 299 * 299 * 3
-_LIMIT = 128
-_TABLES = {2: "uncensored_median", 3: "first_quartile"}
+_SIDE = 299  # pixels, as Inception V3 takes them
+_N = _SIDE * _SIDE * 3
+_LIMIT = 128  # the largest scale that people could reach
+_ESTIMATOR_OF_TABLE = {2: "uncensored_median", 3: "first_quartile"}
+# A median of whole numbers is a multiple of 1/2, and an interpolated quartile one of 1/4.
+_STEP_OF_TABLE = {2: 0.5, 3: 0.25}
 _ROW = ["table", "image"]
 
 
@@ -37,75 +45,121 @@ def _printed() -> dict[str, Any]:
 
 
 def published() -> pd.DataFrame:
-    """Tables 2 and 3 as printed: a row for each (table, image), a column a measure."""
+    """Give the paper's Tables 2 and 3, as they are printed.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Kappa, with a row for each (`table`, `image`) and a column for each measure.
+    """
     printed = _printed()
-    rows = {(t, image): row for t in _TABLES for image, row in printed[f"table{t}"].items()}
+    rows = {}
+    for table in _ESTIMATOR_OF_TABLE:
+        for image, kappas in printed[f"table{table}"].items():
+            rows[table, image] = kappas
     index = pd.MultiIndex.from_tuples(rows, names=_ROW)
-    return pd.DataFrame(list(rows.values()), index, printed["measures"], dtype=float)
+    return pd.DataFrame(list(rows.values()), index=index, columns=printed["measures"], dtype=float)
 
 
 def published_medians() -> pd.DataFrame:
-    """The median distances in the paper's text: `image, direction, measure, published`."""
-    rows = [
-        ("macaw", direction, measure, float(value))
-        for measure in ("l2", "dnn_l2")
-        for direction, value in _printed()[f"macaw_median_{measure}"].items()
-    ]
+    """Give the median distances that stand in the paper's text.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `image`, `direction`, `measure` and `published`.
+    """
+    printed = _printed()
+    rows = []
+    for measure in ("l2", "dnn_l2"):
+        for direction, median in printed[f"macaw_median_{measure}"].items():
+            rows.append(("macaw", direction, measure, float(median)))
     return pd.DataFrame(rows, columns=["image", "direction", "measure", "published"])
 
 
 def misprints() -> pd.DataFrame:
-    """Check each row against kappa = (a_X / a_S) N^(1/p): its l2 cell predicts its l1 cell.
+    """Check each printed row against itself: its 2-norm cell predicts its 1-norm cell.
 
-    Where the printed l1 lies outside what the rounding of l2 allows, `l1_corrected` is the one
-    reading with a digit struck out that fits.
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `table` and `image`. `ratio_l1` to `ratio_l3` are the a_X / a_S that three
+        cells imply. `misprint` is true where `l1_printed` lies outside what the rounding of the
+        2-norm allows. `l1_corrected` is then the reading with one digit struck out that fits.
     """
     rows = []
     for (table, image), cells in published().iterrows():
-        ratios = {f"ratio_l{p}": cells[f"l{p}"] / _N ** (1 / p) for p in (1, 2, 3)}
-        half_digit = 0.5 if cells["l2"] % 1 == 0 else 0.05
-        low, high = ((cells["l2"] + sign * half_digit) * np.sqrt(_N) for sign in (-1, 1))
-        digits = str(int(cells["l1"]))
-        struck = [int(digits[:i] + digits[i + 1 :]) for i in range(len(digits))]
-        fits = next(value for value in [int(digits), *struck] if low <= value <= high)
-        cell = {"l1_printed": int(digits), "l1_corrected": fits, "misprint": fits != int(digits)}
-        rows.append({"table": table, "image": image} | ratios | cell)
+        row = {"table": table, "image": image}
+        for p in (1, 2, 3):
+            row[f"ratio_l{p}"] = cells[f"l{p}"] / _N ** (1 / p)
+        row["l1_printed"] = int(cells["l1"])
+        row["l1_corrected"] = _fitting_l1(row["l1_printed"], cells["l2"])
+        row["misprint"] = row["l1_corrected"] != row["l1_printed"]
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
-def candidate_medians() -> pd.DataFrame:
-    """Every pair of scales (a_X, a_S) that gives a row's l1 cell to within 1.
+def _fitting_l1(l1: int, l2: float) -> int:
+    """The printed `l1` if it fits the printed `l2`, or else `l1` with one digit struck out."""
+    half_a_digit = 0.5 if l2 % 1 == 0 else 0.05
+    low = (l2 - half_a_digit) * np.sqrt(_N)
+    high = (l2 + half_a_digit) * np.sqrt(_N)
+    digits = str(l1)
+    shortened = [int(digits[:place] + digits[place + 1 :]) for place in range(len(digits))]
+    return next(reading for reading in [l1, *shortened] if low <= reading <= high)
 
-    A median of whole numbers is a multiple of 1/2, and an interpolated quartile one of 1/4. The
-    macaw's printed median 2-norm fixes a_X in Table 2, which `fits_printed_median` marks.
+
+def candidate_medians() -> pd.DataFrame:
+    """List every pair of scales that gives a printed row's 1-norm cell to within 1.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `table`, `image`, `a_X` and `a_S`. For the macaw in Table 2 the paper also
+        prints a median 2-norm, which fixes a_X; `fits_printed_median` marks that pair.
     """
-    macaw = _printed()["macaw_median_l2"]["X_RGB_Box"] / np.sqrt(_N)
+    macaw_scale = _printed()["macaw_median_l2"]["X_RGB_Box"] / np.sqrt(_N)
     rows = []
     for row in misprints().itertuples():
-        step = 0.5 if row.table == 2 else 0.25
-        a_x, a_s = np.meshgrid(*[np.arange(1, _LIMIT + step, step)] * 2, indexing="ij")
-        fits = np.abs(a_x / a_s * _N - row.l1_corrected) <= 1
-        for x, s in zip(a_x[fits], a_s[fits], strict=True):
-            fixed = (row.table, row.image) == (2, "macaw") and abs(x - macaw) < step / 2
-            rows.append((row.table, row.image, x, s, fixed))
+        step = _STEP_OF_TABLE[row.table]
+        scales = np.arange(1, _LIMIT + step, step)
+        every_x, every_s = np.meshgrid(scales, scales, indexing="ij")
+        fits = np.abs(every_x / every_s * _N - row.l1_corrected) <= 1
+        has_median = row.table == 2 and row.image == "macaw"
+        for a_x, a_s in zip(every_x[fits], every_s[fits], strict=True):
+            fits_median = has_median and abs(a_x - macaw_scale) < step / 2
+            rows.append((row.table, row.image, a_x, a_s, fits_median))
     return pd.DataFrame(rows, columns=[*_ROW, "a_X", "a_S", "fits_printed_median"])
 
 
 def original_photographs(download: bool = False) -> dict[str, np.ndarray] | None:
-    """The photographs that Sen et al. used, at 299 x 299; None if they are not on this machine."""
-    mirror = downloads.mirrored("original-photos")
-    folder = mirror or downloads.downloads("original-photos")
+    """Read the photographs that Sen et al. used. They have no licence, and are not bundled.
+
+    Parameters
+    ----------
+    download : bool
+        Fetch them if they are not on this machine.
+
+    Returns
+    -------
+    dict or None
+        Each photograph by its name, as 299 x 299 x 3 bytes. None if they are not on this machine.
+    """
     files = tomllib.loads(read_text(DATA / "sen2020" / "originals.toml"))
-    if download and not mirror:
-        downloads.fetch(files, folder)
+    folder = downloads.mirrored("original-photos")
+    if folder is None:
+        folder = downloads.downloads("original-photos")
+        if download:
+            downloads.fetch(files, folder)
     pictures = {}
     for name, (_, known_hash) in files.items():
-        if not (file := folder / name).exists():
+        file = folder / name
+        if not file.exists():
             return None
         if sha256(file) != known_hash:
             raise InputError(f"{file} is not the paper's photograph: its hash differs. Replace it.")
-        resized = Image.fromarray(read_image(file)).resize((299, 299), Image.Resampling.BILINEAR)
-        pictures[file.stem] = np.array(resized)
+        picture = Image.fromarray(read_image(file))
+        pictures[file.stem] = np.array(picture.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
     return pictures
 
 
@@ -120,45 +174,89 @@ def box_ray(photograph: np.ndarray, rows: int, columns: int) -> Ray:
 
 
 def recompute_emd(photographs: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Each row's EMD kappa on the paper's photographs, for the candidate pair that fits best.
+    """Recompute each printed EMD kappa, at the candidate pair of scales that fits it best.
 
-    `candidates` counts the pairs there were to choose from: with one, the cell is a prediction.
+    Parameters
+    ----------
+    photographs : dict
+        What `original_photographs` returns.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `table` and `image`, with `a_X`, `a_S`, the `printed` and the `recomputed`
+        kappa, and `off_percent`. `candidates` counts the pairs that there were to choose from:
+        where it is 1, the cell is a prediction.
     """
-    pairs, scales = candidate_medians(), np.arange(_LIMIT + 1)
-    fixed = pairs.groupby(_ROW)["fits_printed_median"].transform("any")
-    pairs = pairs[pairs["fits_printed_median"] | ~fixed].drop(columns="fits_printed_median")
+    pairs = candidate_medians()
+    row_is_fixed = pairs.groupby(_ROW)["fits_printed_median"].transform("any")
+    pairs = pairs[pairs["fits_printed_median"] | ~row_is_fixed]
+    pairs = pairs.drop(columns="fits_printed_median")
     pairs["candidates"] = pairs.groupby(_ROW)["a_X"].transform("size")
     pairs["printed"] = published()["emd"].loc[pd.MultiIndex.from_frame(pairs[_ROW])].to_numpy()
     for image, picture in photographs.items():
         rows = pairs["image"] == image
-        large, small = (
-            np.interp(pairs.loc[rows, column], scales, ladder(ray, "emd", scales)["emd"])
-            for column, name in (("a_X", "X_RGB_Box"), ("a_S", "S_Red_Box"))
-            for ray in [Ray(picture, crafted_direction(picture, name))]
-        )
+        large = _emd_at(picture, "X_RGB_Box", pairs.loc[rows, "a_X"])
+        small = _emd_at(picture, "S_Red_Box", pairs.loc[rows, "a_S"])
         pairs.loc[rows, "recomputed"] = large / small
     pairs["off_percent"] = 100 * (pairs["recomputed"] / pairs["printed"] - 1)
-    best = pairs["off_percent"].abs().groupby([pairs.table, pairs.image], sort=False).idxmin()
+    miss = pairs["off_percent"].abs()
+    best = miss.groupby([pairs["table"], pairs["image"]], sort=False).idxmin()
     return pairs.loc[best].reset_index(drop=True)
 
 
+def _emd_at(picture: np.ndarray, direction: str, scales: pd.Series) -> np.ndarray:
+    ray = Ray(picture, crafted_direction(picture, direction))
+    steps = np.arange(_LIMIT + 1)
+    return np.interp(scales, steps, ladder(ray, "emd", steps)["emd"])
+
+
 def compare(kappa: pd.DataFrame) -> pd.DataFrame:
-    """Each published cell (misprint corrected) beside its regenerated one, with its `status`."""
+    """Set each published kappa, with its misprint corrected, beside the regenerated one.
+
+    Parameters
+    ----------
+    kappa : pandas.DataFrame
+        The kappa table of the study sen2020.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `table`, `image` and `measure`, with `published`, `regenerated` and their
+        `ratio`. `status` is "calibrated" where the simulated cohort was tuned to the cell,
+        "predicted" where it was not, and "magnitude only" where the cell depends on the
+        photograph or the network.
+    """
     printed = published().assign(l1=misprints()["l1_corrected"].to_numpy())
     cells = printed.rename_axis(columns="measure").stack().rename("published").reset_index()
-    cells["estimator"] = cells["table"].map(_TABLES)
+    cells["estimator"] = cells["table"].map(_ESTIMATOR_OF_TABLE)
+
     marks = [name for name in ("responses", "network") if name in kappa]
     ours = kappa[["image", "measure", "estimator", "kappa", "bound", *marks]]
-    both = cells.merge(ours.rename(columns={"kappa": "regenerated"})).drop(columns="estimator")
-    tuned = "calibrated" if "responses" in marks else "predicted"
-    status = {"l1": tuned, "l2": tuned, "l3": tuned, "emd": "predicted"}
-    both.insert(5, "ratio", both["regenerated"] / both["published"])
-    both.insert(6, "status", both["measure"].map(status).fillna("magnitude only"))
+    ours = ours.rename(columns={"kappa": "regenerated"})
+    both = cells.merge(ours).drop(columns="estimator")
+
+    of_norms = "calibrated" if "responses" in marks else "predicted"
+    status = {"l1": of_norms, "l2": of_norms, "l3": of_norms, "emd": "predicted"}
+    place = both.columns.get_loc("regenerated") + 1
+    both.insert(place, "ratio", both["regenerated"] / both["published"])
+    both.insert(place + 1, "status", both["measure"].map(status).fillna("magnitude only"))
     return both
 
 
 def compare_censoring(cohort: Cohort) -> pd.DataFrame:
-    """The three published give-up rates beside the cohort's."""
+    """Set the three published give-up rates beside a cohort's.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        Cleaned answers to the study sen2020.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `direction`, `published_percent`, `regenerated_percent` and `status`.
+    """
     counts = cohort.censoring.groupby("direction")[["gave_up", "answers"]].sum()
     counts.loc["all"] = counts.sum()
     table = pd.Series(_printed()["gave_up_percent"], name="published_percent").to_frame()
@@ -168,21 +266,41 @@ def compare_censoring(cohort: Cohort) -> pd.DataFrame:
 
 
 def give_up_bias(sigma: float = 1.5, people: int = 42) -> pd.DataFrame:
-    """What give-ups do to kappa when the direction in its denominator is censored at 128.
+    """Show what give-ups do to kappa when the direction in its denominator ends at scale 128.
 
-    Ideal log-normal cohorts with ever higher true medians are put through each estimator.
-    `kappa_ratio` is the reported kappa over the true one; `bound` marks censored estimates.
+    Ideal log-normal cohorts, with ever higher true medians, are put through two estimators.
+
+    Parameters
+    ----------
+    sigma : float
+        The standard deviation of people's log thresholds.
+    people : int
+        The size of each cohort.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `true_median` and `estimator`, with `gave_up_percent`. `kappa_ratio` is the
+        reported kappa over the true one, and `bound` marks an estimate that is a lower bound.
     """
-    scores, weights = ndtri((np.arange(people) + 0.5) / people), np.ones((1, people))
+    compared = {
+        "uncensored_median": estimators.uncensored_median,
+        "kaplan_meier": estimators.kaplan_meier,
+    }
+    normal_quantiles = ndtri((np.arange(people) + 0.5) / people)
+    each_once = np.ones((1, people))
     rows = []
     for median in np.geomspace(4, 500, 40):
-        true = median * np.exp(sigma * scores)
-        data = np.minimum(true, _LIMIT), true > _LIMIT, weights
-        found = {
-            "uncensored_median": estimators.uncensored_median(*data),
-            "kaplan_meier": estimators.kaplan_meier(*data),
-        }
-        for name, (value, bound) in found.items():
-            rows.append((median, 100 * data[1].mean(), name, median / value[0], bool(bound[0])))
-    columns = ["true_median", "gave_up_percent", "estimator", "kappa_ratio", "bound"]
-    return pd.DataFrame(rows, columns=columns).assign(responses=SIMULATED)
+        thresholds = median * np.exp(sigma * normal_quantiles)
+        gave_up = thresholds > _LIMIT
+        for name, estimator in compared.items():
+            estimate = estimator(np.minimum(thresholds, _LIMIT), gave_up, each_once)
+            row = {
+                "true_median": median,
+                "gave_up_percent": 100 * gave_up.mean(),
+                "estimator": name,
+                "kappa_ratio": median / estimate.value[0],
+                "bound": bool(estimate.is_bound[0]),
+            }
+            rows.append(row)
+    return pd.DataFrame(rows).assign(responses=SIMULATED)

@@ -14,38 +14,58 @@ from ..study import Cohort
 from . import estimators
 from .estimators import Estimate
 
-ESTIMATORS = ("uncensored_median", "first_quartile", "kaplan_meier", "lognormal")
+# The paper's two estimators work on distances. The two survival fits work on scales, and the
+# measure is then read off at the fitted scale.
+ON_DISTANCES = {
+    "uncensored_median": estimators.uncensored_median,
+    "first_quartile": estimators.first_quartile,
+}
+ON_SCALES = ("kaplan_meier", "lognormal")
+ESTIMATORS = (*ON_DISTANCES, *ON_SCALES)
 RESAMPLES = 1000
 
 
 def resampled(people: int, resamples: int, seed: int) -> np.ndarray:
     """How often each person is drawn. Row 0 is the cohort itself, and each other a resample."""
-    draws = np.random.default_rng(seed).multinomial(people, np.full(people, 1 / people), resamples)
+    equal_chances = np.full(people, 1 / people)
+    draws = np.random.default_rng(seed).multinomial(people, equal_chances, resamples)
     return np.vstack([np.ones(people), draws])
 
 
 @dataclass(frozen=True, eq=False)
 class RayAnswers:
-    """The answers on one ray."""
+    """The answers on one ray. Each array but `draws` has one value for each answer."""
 
     direction: str
-    rows: np.ndarray
+    rows: np.ndarray  # where the answers stand in `Cohort.answers`
     scale: np.ndarray
     gave_up: np.ndarray
-    limit: float
-    draws: np.ndarray
-    people: np.ndarray
-    error: np.ndarray  # the standard error of each log scale, if it was fitted to trials; or NaN
+    limit: float  # the ray's largest scale
+    draws: np.ndarray  # what `resampled` gave for the whole cohort
+    people: np.ndarray  # whose answer it is, as a column of `draws`
+    error: np.ndarray  # the standard error of the log scale, if it was fitted to trials; or NaN
 
     @property
     def weights(self) -> np.ndarray:
+        """How often each answer is drawn in each resample."""
         return self.draws[:, self.people]
 
     def count(self, estimator: str) -> int:
         """How many answers an estimate rests on."""
         noticed = int((~self.gave_up).sum())
-        return noticed if estimator == "uncensored_median" and noticed else len(self.scale)
+        if estimator == "uncensored_median" and noticed > 0:
+            return noticed
+        return len(self.scale)
 
+    def threshold(self, estimator: str) -> Estimate:
+        """The threshold scale in every resample."""
+        if estimator == "kaplan_meier":
+            return self.kaplan_meier
+        if estimator == "lognormal":
+            return self.lognormal
+        return ON_DISTANCES[estimator](self.scale, self.gave_up, self.weights)
+
+    # These two serve every measure, so they are fitted once.
     @cached_property
     def kaplan_meier(self) -> Estimate:
         return estimators.kaplan_meier(self.scale, self.gave_up, self.weights)
@@ -58,28 +78,38 @@ class RayAnswers:
 def answers_by_image(
     cohort: Cohort, resamples: int = 0, seed: int = 0
 ) -> Iterator[tuple[str, list[RayAnswers]]]:
-    """Whole participants are resampled, and every image and measure shares the same draws."""
+    """Each image's name, with the answers on each of its rays.
+
+    Whole participants are resampled, and every image and measure shares the same draws.
+    """
     answers = cohort.answers
     person, people = pd.factorize(answers["participant"], sort=True)
     draws = resampled(len(people), resamples, seed)
-    scale, gave_up = answers["scale"].to_numpy(), answers["gave_up"].to_numpy()
-    error = np.full(len(answers), np.nan)
+    scale = answers["scale"].to_numpy()
+    gave_up = answers["gave_up"].to_numpy()
     if "standard_error_db" in answers:
         error = cells.numbers(answers, "standard_error_db").to_numpy() / DB
-    rows = answers.groupby(["image", "direction"]).indices
-    for image, rays in cohort.censoring[cohort.censoring["answers"] > 0].groupby(
-        "image", sort=False
-    ):
-        where = [
-            (ray.direction, rows[image, ray.direction], ray.limit) for ray in rays.itertuples()
-        ]
-        yield (
-            image,
-            [
-                RayAnswers(d, i, scale[i], gave_up[i], end, draws, person[i], error[i])
-                for d, i, end in where
-            ],
-        )
+    else:
+        error = np.full(len(answers), np.nan)
+
+    rows_by_ray = answers.groupby(["image", "direction"]).indices
+    answered = cohort.censoring[cohort.censoring["answers"] > 0]
+    for image, rays in answered.groupby("image", sort=False):
+        groups = []
+        for ray in rays.itertuples():
+            rows = rows_by_ray[image, ray.direction]
+            group = RayAnswers(
+                direction=ray.direction,
+                rows=rows,
+                scale=scale[rows],
+                gave_up=gave_up[rows],
+                limit=ray.limit,
+                draws=draws,
+                people=person[rows],
+                error=error[rows],
+            )
+            groups.append(group)
+        yield image, groups
 
 
 def at_threshold(
@@ -87,19 +117,20 @@ def at_threshold(
 ) -> Estimate:
     """One ray's threshold distance in every resample."""
     curve = distances.curves[image, group.direction, measure]
-    if estimator in ("kaplan_meier", "lognormal"):
-        scale, bound = getattr(group, estimator)
-        return curve.through(scale), bound
+    if estimator in ON_SCALES:
+        scale = group.threshold(estimator)
+        return Estimate(curve.through(scale.value), scale.is_bound)
     answered = distances.at_answers[measure].to_numpy()[group.rows]
     shown = np.where(group.gave_up, curve.through(group.scale), answered)
-    return getattr(estimators, estimator)(shown, group.gave_up, group.weights)
+    return ON_DISTANCES[estimator](shown, group.gave_up, group.weights)
 
 
 def as_shown(distances: Distances) -> pd.DataFrame:
     """`distances.at_answers`, in which a give-up has the largest distance that it was shown."""
     answers = distances.cohort.answers
+    give_ups = answers[answers["gave_up"]]
     shown = distances.at_answers.copy()
-    for (image, direction), rows in answers[answers["gave_up"]].groupby(["image", "direction"]):
+    for (image, direction), rows in give_ups.groupby(["image", "direction"]):
         for measure in distances.measures:
             curve = distances.curves[image, direction, measure]
             shown.loc[rows.index, measure] = curve.through(rows["scale"].to_numpy())
@@ -107,40 +138,81 @@ def as_shown(distances: Distances) -> pd.DataFrame:
 
 
 def thresholds(cohort: Cohort) -> pd.DataFrame:
-    """Each ray's threshold scale: `image, direction, estimator, scale, bound, sigma`.
+    """Estimate the scale at which people notice the change, on each ray.
 
-    `sigma` is the log-normal fit's deviation of log scale.
+    Parameters
+    ----------
+    cohort : Cohort
+        Cleaned answers, from `jndkit.study.clean`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `image`, `direction` and `estimator`. `scale` is the threshold, and `bound`
+        is "lower" if too many people gave up for it to be more than a lower bound, and otherwise
+        "point". The log-normal rows also have `sigma`, the standard deviation of log scale.
+
+    Examples
+    --------
+    >>> import jndkit as jk
+    >>> from jndkit.study import clean
+    >>> table = thresholds(clean(jk.load_study("modelfest")))
+    >>> table["estimator"].unique().tolist()
+    ['uncensored_median', 'first_quartile', 'kaplan_meier', 'lognormal']
     """
     rows = []
     for image, groups in answers_by_image(cohort):
         for group in groups:
-            data = group.scale, group.gave_up, group.weights
-            for name in ESTIMATORS:
-                scale, bound = getattr(group, name, None) or getattr(estimators, name)(*data)
-                sigma = estimators.fit_lognormal(*data)[1][0] if name == "lognormal" else np.nan
-                rows.append((image, group.direction, name, scale[0], kind(bound[0]), sigma))
-    columns = ["image", "direction", "estimator", "scale", "bound", "sigma"]
-    return cohort.marked(pd.DataFrame(rows, columns=columns))
+            fit = estimators.fit_lognormal(group.scale, group.gave_up, group.weights)
+            for estimator in ESTIMATORS:
+                estimate = group.threshold(estimator)
+                row = {
+                    "image": image,
+                    "direction": group.direction,
+                    "estimator": estimator,
+                    "scale": estimate.value[0],
+                    "bound": kind(estimate.is_bound[0]),
+                    "sigma": fit.sigma[0] if estimator == "lognormal" else np.nan,
+                }
+                rows.append(row)
+    return cohort.marked(pd.DataFrame(rows))
 
 
 def estimates(distances: Distances) -> pd.DataFrame:
-    """Each ray's threshold distance: `image, direction, measure, estimator, distance, bound`.
+    """Estimate each measure's distance at people's threshold, on each ray.
 
-    `monotone` is false where the measure falls somewhere along the ray.
+    Parameters
+    ----------
+    distances : Distances
+        Scored answers, from `jndkit.scoring.score`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `image`, `direction`, `measure` and `estimator`. `distance` is in the
+        measure's own units, `bound` is "point" or "lower", and `monotone` is false if the measure
+        falls somewhere along the ray.
     """
     rows = []
     for image, groups in answers_by_image(distances.cohort):
         for group in groups:
             for measure in distances.measures:
-                key = image, group.direction, measure
-                for name in ESTIMATORS:
-                    value, bound = at_threshold(distances, image, group, measure, name)
-                    rows.append(
-                        (*key, name, value[0], kind(bound[0]), distances.curves[key].monotone)
-                    )
-    columns = ["image", "direction", "measure", "estimator", "distance", "bound", "monotone"]
-    return distances.marked(pd.DataFrame(rows, columns=columns))
+                curve = distances.curves[image, group.direction, measure]
+                for estimator in ESTIMATORS:
+                    estimate = at_threshold(distances, image, group, measure, estimator)
+                    row = {
+                        "image": image,
+                        "direction": group.direction,
+                        "measure": measure,
+                        "estimator": estimator,
+                        "distance": estimate.value[0],
+                        "bound": kind(estimate.is_bound[0]),
+                        "monotone": curve.monotone,
+                    }
+                    rows.append(row)
+    return distances.marked(pd.DataFrame(rows))
 
 
 def kind(is_bound: bool | np.bool) -> str:
+    """The word for a table's column `bound`."""
     return "lower" if is_bound else "point"

@@ -1,135 +1,241 @@
-"""Threshold error: how far a measure's best budget misses people's thresholds, in dB of scale."""
+"""Threshold error: how far a measure's best budget misses people's thresholds, in dB of scale.
+
+A budget `measure <= epsilon` predicts a threshold on every ray: the scale at which the measure
+first reaches epsilon. The error is the root mean square of predicted minus human threshold, at the
+epsilon that makes it smallest.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..core import InputError, choices
 from ..scoring import Distances
 from ..scoring.curve import Curve
 from .rays import RESAMPLES, RayAnswers, answers_by_image, kind
 
-_COLUMNS = ["image", "measure", "threshold_error_db", "bound", "clipped", "directions", "epsilon"]
-_COLUMNS += ["worst_direction", "worst_error_db", "floor_db"]
+_ROUNDING = 1e-9
+_TINY = 1e-300  # keeps a flat stretch from dividing by 0
 
 
 def decibels(scale: np.ndarray) -> np.ndarray:
+    """A scale in dB. Twice the scale is 6 dB more."""
     return 20 * np.log10(scale)
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """Every budget that could be best, and the scale (dB) at which each ray first reaches it."""
+    """Every budget that could be best, and what each predicts."""
 
     budgets: np.ndarray
-    predicted: np.ndarray  # a row a budget, a column a ray
-    clipped: np.ndarray
-    censored: np.ndarray  # for each ray, whether people's threshold is only known to lie further
+    predicted: np.ndarray  # thresholds in dB: a row for each budget, and a column for each ray
+    clipped: np.ndarray  # of the same shape: whether the budget is reached only outside the ray
+    censored: np.ndarray  # for each ray: whether people's threshold is only a lower bound
 
     def misses(self, human: np.ndarray) -> np.ndarray:
-        """Predicted minus `human`. Predicting past a censored threshold is no miss."""
-        return np.where(
-            self.censored, np.minimum(self.predicted - human, 0), self.predicted - human
-        )
+        """Predicted minus `human`, in dB. To predict more than a lower bound is no miss."""
+        difference = self.predicted - human
+        return np.where(self.censored, np.minimum(difference, 0), difference)
 
     def errors(self, human: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The least RMS error for each row of `human` thresholds and of `weights` on the rays."""
-        known = weights * ~self.censored
-        squares = self.predicted**2 @ known.T - 2 * self.predicted @ (known * human).T
+        # With (p - h)² written out as p² - 2 p h + h², all budgets and rows take two products.
+        uncensored = weights * ~self.censored
+        squares = self.predicted**2 @ uncensored.T - 2 * self.predicted @ (uncensored * human).T
         for ray in np.flatnonzero(self.censored):
-            short = np.minimum(self.predicted[:, ray, None] - human[:, ray], 0)
-            squares += weights[:, ray] * short**2
-        least = squares.min(axis=0) + (known * human**2).sum(axis=1)
+            too_low = np.minimum(self.predicted[:, ray, None] - human[:, ray], 0)
+            squares += weights[:, ray] * too_low**2
+        least = squares.min(axis=0) + (uncensored * human**2).sum(axis=1)
         return np.sqrt(np.maximum(least, 0) / weights.sum(axis=1))
 
 
-def search(curves: Sequence[Curve], human: np.ndarray, censored: Any = False) -> Search:
-    """The candidates hold the exact global optimum.
+class HumanThresholds(NamedTuple):
+    db: np.ndarray  # log-normal medians: a row for each resample, and a column for each ray
+    clipped: np.ndarray  # for each ray: whether the median lies outside its range of scales
 
-    Between neighbouring values of the curves, each ray's log scale is constant or linear in
-    log epsilon. So the squared error is a parabola there, and its lowest point is known.
+
+class Prepared(NamedTuple):
+    search: Search
+    human: np.ndarray  # as `HumanThresholds.db`
+    clipped: np.ndarray
+
+
+class _Range(NamedTuple):
+    """The scales at which a budget and people disagree."""
+
+    error: str  # "I", "II" or "none"
+    from_scale: float
+    to_scale: float
+
+
+_NO_ERROR = _Range("none", np.nan, np.nan)
+
+
+def search(curves: Sequence[Curve], human: np.ndarray, censored: ArrayLike = False) -> Search:
+    """Find a set of budgets that holds the best one exactly. `human` is in dB, one for each curve.
+
+    Call a value that one of the curves takes a knot. Between two neighbouring knots, each ray's
+    log scale is constant or linear in log epsilon. So the squared error is a parabola there, and
+    the best budget is a knot or the lowest point of such a parabola.
     """
-    censored = np.broadcast_to(censored, len(curves))
-    bends = [
-        curves[i].through(10 ** (human[i, None] / 20)) for i in range(len(curves)) if censored[i]
-    ]
-    knots = np.unique(np.concatenate([*(curve.rising for curve in curves), *bends]))
-    knots = knots[knots > 0] if knots[-1] > 0 else np.ones(1)
+    is_censored = np.broadcast_to(censored, len(curves))
+    values = [curve.rising for curve in curves]
+    for ray in np.flatnonzero(is_censored).tolist():
+        # The error has one more bend, where the prediction passes the lower bound.
+        scale = 10 ** (human[ray, None] / 20)
+        values.append(curves[ray].through(scale))
+    knots = np.unique(np.concatenate(values))
+    knots = knots[knots > 0]
+    if len(knots) == 0:  # the measure is 0 everywhere, and all budgets are alike
+        knots = np.ones(1)
 
-    def predict(budgets: np.ndarray) -> Search:
-        scales, clipped = zip(*(curve.reaching(budgets) for curve in curves), strict=True)
-        return Search(budgets, decibels(np.array(scales).T), np.array(clipped).T, censored)
-
-    budgets = [knots, np.nextafter(knots[-1:], np.inf)]
+    beyond_every_ray = np.nextafter(knots[-1:], np.inf)
+    budgets = [knots, beyond_every_ray]
     if not all(curve.stepped for curve in curves):
-        low, ratio = knots[:-1], knots[1:] / knots[:-1]
-        first, second = (predict(low * ratio**share).predicted for share in (1 / 3, 2 / 3))
-        slope = 3 * (second - first) * ~(censored & (first >= human))
-        step = (slope * (human - first)).sum(axis=1) / np.maximum((slope**2).sum(axis=1), 1e-300)
-        budgets.append(low * ratio ** np.clip(1 / 3 + step, 1e-9, 1))
-    return predict(np.unique(np.concatenate(budgets)))
+        budgets.append(_lowest_points(curves, knots, human, is_censored))
+    return _predict(curves, np.unique(np.concatenate(budgets)), is_censored)
 
 
-def prepared(distances: Distances, image: str, groups: Sequence[RayAnswers], measure: str) -> Any:
-    """The search for an image's best budget, and people's log-normal medians in dB.
+def _predict(curves: Sequence[Curve], budgets: np.ndarray, censored: np.ndarray) -> Search:
+    scales = []
+    clipped = []
+    for curve in curves:
+        scale, outside = curve.reaching(budgets)
+        scales.append(scale)
+        clipped.append(outside)
+    return Search(budgets, decibels(np.array(scales).T), np.array(clipped).T, censored)
 
-    The medians have a row a resample, and are clipped to their rays' ranges; a mask says which.
-    """
+
+def _lowest_points(
+    curves: Sequence[Curve], knots: np.ndarray, human: np.ndarray, censored: np.ndarray
+) -> np.ndarray:
+    """The best budget between each knot and the next, by least squares."""
+    start = knots[:-1]
+    ratio = knots[1:] / knots[:-1]
+    # Each ray's line is found from two inner points, since a curve may jump at a knot.
+    at_one_third = _predict(curves, start * ratio ** (1 / 3), censored).predicted
+    at_two_thirds = _predict(curves, start * ratio ** (2 / 3), censored).predicted
+    can_miss = ~(censored & (at_one_third >= human))
+    slope = 3 * (at_two_thirds - at_one_third) * can_miss
+    step = (slope * (human - at_one_third)).sum(axis=1) / np.maximum((slope**2).sum(axis=1), _TINY)
+    return start * ratio ** np.clip(1 / 3 + step, _ROUNDING, 1)
+
+
+def prepared(
+    distances: Distances, image: str, groups: Sequence[RayAnswers], measure: str
+) -> Prepared:
+    """The search for an image's best budget, and the human thresholds that it is held to."""
     curves = [distances.curves[image, group.direction, measure] for group in groups]
-    if any((group.scale % 1).any() for group in groups):
+    between_steps = any((group.scale % 1).any() for group in groups)
+    if between_steps:
         curves = [curve.continuous() for curve in curves]
-    human, clipped = human_decibels(groups, curves)
-    return search(curves, human[0], [group.lognormal[1][0] for group in groups]), human, clipped
+    human = human_decibels(groups, curves)
+    censored = [group.lognormal.is_bound[0] for group in groups]
+    return Prepared(search(curves, human.db[0], censored), human.db, human.clipped)
 
 
-def human_decibels(
-    groups: Sequence[RayAnswers], curves: Sequence[Curve]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Log-normal medians within each ray's range (a row a resample), and which were clipped."""
-    scales = np.array([group.lognormal[0] for group in groups]).T
-    scales = np.where(np.isnan(scales), scales[0], scales)
-    lowest = np.array([curve.scales[0] for curve in curves])
-    clipped = np.array([group.lognormal[1][0] for group in groups]) | (
-        scales[0] < lowest * (1 - 1e-9)
-    )
-    return decibels(np.maximum(scales, lowest)), clipped
+def human_decibels(groups: Sequence[RayAnswers], curves: Sequence[Curve]) -> HumanThresholds:
+    """People's log-normal medians, each kept within the range of its ray's curve."""
+    medians = np.array([group.lognormal.value for group in groups]).T
+    # A resample that drew none of a ray's answers takes the cohort's median.
+    medians = np.where(np.isnan(medians), medians[0], medians)
+    first_scales = np.array([curve.scales[0] for curve in curves])
+    too_high = np.array([group.lognormal.is_bound[0] for group in groups])
+    too_low = medians[0] < first_scales * (1 - _ROUNDING)
+    return HumanThresholds(decibels(np.maximum(medians, first_scales)), too_high | too_low)
 
 
 def agreement(
     distances: Distances, resamples: int = RESAMPLES, seed: int | None = None
 ) -> pd.DataFrame:
-    """Threshold error for each image and measure. No rescaling or power of a measure changes it.
+    """Compute the threshold error of each measure on each image.
 
-    Columns: `threshold_error_db`; `bound`, which is "lower" if any of the scales was `clipped` to
-    its ray's range; the best budget `epsilon`; the `worst_direction` and its signed error, which
-    is positive if the budget allows a visible change; `floor_db`, what observer noise alone gives.
+    Unlike kappa, it does not change when a measure is rescaled or raised to a power.
+
+    Parameters
+    ----------
+    distances : Distances
+        Scored answers, from `jndkit.scoring.score`.
+    resamples : int
+        How often the participants are resampled, for `floor_db`.
+    seed : int, optional
+        The seed of the resampling. By default it is the study's.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `image` and `measure`, with these columns:
+
+        - `threshold_error_db`, the RMS miss over the `directions`, in dB of scale.
+        - `clipped`, how many thresholds lie outside their rays. If any does, `bound` is "lower".
+        - `epsilon`, the best budget, in the measure's own units.
+        - `worst_direction` and its `worst_error_db`, which is positive if the budget allows a
+          visible change.
+        - `floor_db`, the error that the observers' noise alone gives.
     """
+    if seed is None:
+        seed = distances.study.seed
+    alone = len(distances.cohort.participants) == 1
+    if alone:
+        resamples = 0
+
     rows = []
-    several = len(distances.cohort.participants) > 1
-    seed = distances.study.seed if seed is None else seed
-    for image, groups in answers_by_image(distances.cohort, resamples * several, seed):
+    for image, groups in answers_by_image(distances.cohort, resamples, seed):
         for measure in distances.measures:
-            found, human, censored = prepared(distances, image, groups, measure)
-            every = found.misses(human[0])
-            misses = every[best := (every**2).sum(axis=1).argmin()]
-            clipped, worst = int((found.clipped[best] | censored).sum()), np.abs(misses).argmax()
-            # The budget absorbs any shift that all rays share, hence the variance.
-            floor = np.sqrt((human[1:] - human[0]).var(axis=1).mean()) if several else np.nan
-            row = image, measure, np.sqrt(np.mean(misses**2)), kind(clipped > 0), clipped
-            worst_ray = groups[worst].direction, misses[worst]
-            rows.append((*row, len(groups), found.budgets[best], *worst_ray, floor))
-    return distances.marked(pd.DataFrame(rows, columns=_COLUMNS))
+            found, human, human_clipped = prepared(distances, image, groups, measure)
+            misses_by_budget = found.misses(human[0])
+            best = (misses_by_budget**2).sum(axis=1).argmin()
+            misses = misses_by_budget[best]
+            worst = np.abs(misses).argmax()
+            clipped = int((found.clipped[best] | human_clipped).sum())
+            row = {
+                "image": image,
+                "measure": measure,
+                "threshold_error_db": np.sqrt(np.mean(misses**2)),
+                "bound": kind(clipped > 0),
+                "clipped": clipped,
+                "directions": len(groups),
+                "epsilon": found.budgets[best],
+                "worst_direction": groups[worst].direction,
+                "worst_error_db": misses[worst],
+                "floor_db": np.nan if alone else _observer_noise(human),
+            }
+            rows.append(row)
+    return distances.marked(pd.DataFrame(rows))
+
+
+def _observer_noise(human: np.ndarray) -> float:
+    """The budget absorbs any shift that all rays share, so only the variance across them counts."""
+    shifts = human[1:] - human[0]
+    return np.sqrt(shifts.var(axis=1).mean())
 
 
 def error_ranges(distances: Distances, measure: str, epsilon: float) -> pd.DataFrame:
-    """Where the budget `measure <= epsilon` and people disagree on each ray (the paper's Figure 1).
+    """Find where a budget and people disagree on each ray, as in the paper's Figure 1.
 
-    A type I range is invisible yet outside the budget; a type II range is visible yet inside it.
-    `from_scale` and `to_scale` are its ends, included on stepped rays. `bound` is "lower" where the
-    human threshold is only a bound.
+    In a type I error the change is invisible, yet outside the budget. In a type II error it is
+    visible, yet inside the budget.
+
+    Parameters
+    ----------
+    distances : Distances
+        Scored answers, from `jndkit.scoring.score`.
+    measure : str
+        The name of a measure that was scored.
+    epsilon : float
+        The budget, in the measure's own units.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `image` and `direction`. People notice at `human_scale`, which is only a
+        lower bound where `bound` is "lower", and the budget ends at `budget_scale`. `error` is
+        "I", "II" or "none". It holds from `from_scale` to `to_scale`, both included on a ray of
+        whole steps.
     """
     if measure not in distances.measures:
         raise InputError(f"{measure!r} was not scored. {choices(measure, distances.measures)}")
@@ -139,23 +245,47 @@ def error_ranges(distances: Distances, measure: str, epsilon: float) -> pd.DataF
     for image, groups in answers_by_image(distances.cohort):
         for group in groups:
             curve = distances.curves[image, group.direction, measure]
-            human, censored = (part[0] for part in group.lognormal)
+            human = group.lognormal.value[0]
+            censored = group.lognormal.is_bound[0]
+            edge = _last_scale_within(curve, epsilon)
             if curve.stepped:
-                edge = float((curve.rising <= epsilon).sum())  # the last scale inside the budget
-                seen = np.floor(human) + 1 if censored else np.ceil(human - 1e-9)
-                ranges = {"I": (edge + 1, seen - 1), "II": (seen, edge)}
-                found = [(name, *ends) for name, ends in ranges.items() if ends[0] <= ends[1]]
+                disagreement = _on_steps(edge, human, censored)
             else:
-                edge = curve.reaching(np.nextafter([epsilon], np.inf))[0][0]
-                ranges = {"I": (edge, human), "II": (human, edge)}
-                found = [(name, *ends) for name, ends in ranges.items() if ends[0] < ends[1]]
-            if censored and found and found[0][0] == "II":
-                found = []  # nobody is known to see anything on this ray
-            error = found[0] if found else ("none", np.nan, np.nan)
-            rows.append(
-                (image, group.direction, measure, epsilon, human, kind(censored), edge, *error)
-            )
-    columns = ["image", "direction", "measure", "epsilon", "human_scale", "bound", "budget_scale"]
-    return distances.marked(
-        pd.DataFrame(rows, columns=[*columns, "error", "from_scale", "to_scale"])
-    )
+                disagreement = _between(edge, human)
+            if censored and disagreement.error == "II":
+                disagreement = _NO_ERROR  # nobody is known to see anything on this ray
+            row = {
+                "image": image,
+                "direction": group.direction,
+                "measure": measure,
+                "epsilon": epsilon,
+                "human_scale": human,
+                "bound": kind(censored),
+                "budget_scale": edge,
+            }
+            rows.append(row | disagreement._asdict())
+    return distances.marked(pd.DataFrame(rows))
+
+
+def _last_scale_within(curve: Curve, epsilon: float) -> float:
+    if curve.stepped:
+        return float((curve.rising <= epsilon).sum())
+    scales, _ = curve.reaching(np.nextafter([epsilon], np.inf))
+    return scales[0]
+
+
+def _on_steps(edge: float, human: float, censored: bool) -> _Range:
+    first_seen = np.floor(human) + 1 if censored else np.ceil(human - _ROUNDING)
+    if edge + 1 < first_seen:
+        return _Range("I", edge + 1, first_seen - 1)
+    if first_seen <= edge:
+        return _Range("II", first_seen, edge)
+    return _NO_ERROR
+
+
+def _between(edge: float, human: float) -> _Range:
+    if edge < human:
+        return _Range("I", edge, human)
+    if human < edge:
+        return _Range("II", human, edge)
+    return _NO_ERROR

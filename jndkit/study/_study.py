@@ -1,10 +1,12 @@
 """A study in memory: its rays, and the conditions under which people answer them."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
@@ -14,7 +16,12 @@ from ..stimuli.rays import Ray
 from .schedule import schedule
 from .settings import Guard, Protocol
 
-Key = tuple[str, str]
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+    from ..networks import Network
+
+Key = tuple[str, str]  # a ray's image and direction
 
 
 class LazyRays(Mapping[Key, Ray]):
@@ -39,14 +46,32 @@ class LazyRays(Mapping[Key, Ray]):
 class Study:
     """Rays by (image, direction), with the rules for analysing answers to them.
 
+    `load_study` opens a bundled study or a folder. This class makes one from arrays.
+
     Parameters
     ----------
-    rays : `{(image, direction): Ray}`
-    responses : the study's own answers, which `evaluate` uses by default
-    guard : the guard rule, if the experiment had guard trials
-    viewing : viewing conditions, for the measures that take them
-    network : the default network for DNN distances; see `jndkit.networks.load_network`
-    seed : seeds the trial order and the bootstrap
+    rays : dict
+        `{(image, direction): Ray}`, with both names as text.
+    name : str
+        What tables and reports call the study.
+    responses : pandas.DataFrame, optional
+        The study's own answers, which `evaluate` uses by default.
+    guard : Guard, optional
+        The guard rule, if the experiment had guard trials.
+    viewing : Viewing, optional
+        The viewing conditions, for the measures that model vision.
+    network : str, torch.nn.Module or Network
+        The default network for DNN distances; see `jndkit.networks.load_network`.
+    seed : int
+        The seed of the order of trials, and of the bootstrap.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> wall = np.full((8, 8, 3), 128, np.uint8)
+    >>> study = Study({("wall", "brighter"): Ray(wall, np.ones(wall.shape))})
+    >>> int(study.ray("wall", "brighter").at(5).max())
+    133
     """
 
     # A study that comes from a folder has its own of these.
@@ -64,25 +89,29 @@ class Study:
         responses: pd.DataFrame | None = None,
         guard: Guard | None = None,
         viewing: Viewing | None = None,
-        network: Any = "auto",
+        network: str | Module | Network = "auto",
         seed: int = 0,
     ) -> None:
         if not isinstance(rays, LazyRays):
             _check(rays)
             rays = dict(rays)
         self.rays: Mapping[Key, Ray] = rays
-        self.name = self.title = name
-        self.guard = guard if guard and guard.trials else None
+        self.name = name
+        self.title = name
+        self.guard = guard if guard is not None and guard.trials > 0 else None
         self.viewing = viewing or Viewing()
-        self.network, self.seed = network, seed
+        self.network = network
+        self.seed = seed
         self._responses = responses
 
     @property
     def images(self) -> list[str]:
+        """The names of the pictures, in the study's order."""
         return list(dict.fromkeys(image for image, _ in self.rays))
 
     @property
     def directions(self) -> list[str]:
+        """The names of the directions, in the study's order."""
         return list(dict.fromkeys(direction for _, direction in self.rays))
 
     @property
@@ -97,7 +126,17 @@ class Study:
         return table
 
     def ray(self, image: str, direction: str) -> Ray:
-        """One ray. In a study folder, the direction `"guard"` gives the guard ray."""
+        """Give one ray.
+
+        Parameters
+        ----------
+        image, direction : str
+            Its names. In a study folder, the direction "guard" gives the guard ray.
+
+        Returns
+        -------
+        Ray
+        """
         if (image, direction) in self.rays:
             return self.rays[image, direction]
         if image not in self.images:
@@ -106,16 +145,47 @@ class Study:
         raise InputError(f"{image} has no direction {direction!r}. {choices(direction, known)}")
 
     def trials(self, participant: str = "") -> pd.DataFrame:
-        """The seeded order of trials, guards included: `trial, image, direction`."""
+        """Give the seeded order of trials, guards included.
+
+        Parameters
+        ----------
+        participant : str
+            Whose order it is, if the protocol gives each person their own.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `trial`, `image` and `direction`. A forced choice adds `scale`, which is
+            empty where a staircase decides it.
+        """
         guards = self.guard.trials if self.guard else 0
         return schedule(self.rays, self.protocol, guards, self.seed, participant)
 
     def attack_network(self) -> str | None:
-        """The name of the network behind the attack directions, if there are any."""
+        """Name the network behind the directions FGSM and PGD.
+
+        Returns
+        -------
+        str or None
+            None if the study has neither direction.
+        """
         return None
 
     def networks(self, other: str | None, role: str) -> str | None:
-        """The attacks' network and `other`, with their roles if they differ."""
+        """Name the networks that a table rests on.
+
+        Parameters
+        ----------
+        other : str or None
+            The name of a network that was used beside the attacks' own.
+        role : str
+            What `other` was used for, such as "distances".
+
+        Returns
+        -------
+        str or None
+            One name, or both with their roles if they differ.
+        """
         attacker = self.attack_network()
         if attacker and other and attacker != other:
             return f"{attacker} (attacks), {other} ({role})"
@@ -135,13 +205,14 @@ class Study:
         return f"Study({self.name!r}, {len(self.images)} images, {len(self.rays)} rays)"
 
 
-def _check(rays: Any) -> None:
+def _check(rays: object) -> None:
     expected = "Expected {(image, direction): Ray}, with both names as text."
     if not isinstance(rays, Mapping) or not rays:
         raise InputError(f"A study needs at least one ray. {expected}")
     for key, ray in rays.items():
-        named = isinstance(key, tuple) and len(key) == 2 and all(isinstance(n, str) for n in key)
-        if not named or not isinstance(ray, Ray):
+        is_pair = isinstance(key, tuple) and len(key) == 2
+        is_named = is_pair and all(isinstance(name, str) for name in key)
+        if not is_named or not isinstance(ray, Ray):
             raise InputError(f"The study got {key!r}: {type(ray).__name__}. {expected}")
         if key[1].casefold() == GUARD:
             raise InputError(f"The direction name {GUARD!r} is kept for guard trials. Rename it.")

@@ -22,10 +22,16 @@ class Cohort:
 
     Attributes
     ----------
-    answers : kept participants' trials, without guards or false alarms. Give-ups have a scale.
-    exclusions : `participant, reason` for everybody that the guard rule dropped
-    censoring : for each ray, its limit and the counts of answers, give-ups and false alarms
-    simulated : whether a simulator made the answers
+    answers : pandas.DataFrame
+        The kept participants' answers, without guards or false alarms. A give-up has the largest
+        scale that was shown.
+    exclusions : pandas.DataFrame
+        Each `participant` who was dropped, and the `reason`.
+    censoring : pandas.DataFrame
+        For each ray, its `limit` and the numbers of `answers`, of those who `gave_up`, and of
+        `false_alarms`.
+    simulated : bool
+        Whether a simulator made the answers.
     """
 
     answers: pd.DataFrame
@@ -35,9 +41,24 @@ class Cohort:
 
     @property
     def participants(self) -> list[str]:
+        """The names of the people who were kept."""
         return sorted(self.answers["participant"].unique())
 
     def marked(self, table: pd.DataFrame, network: str | None = None) -> pd.DataFrame:
+        """Mark a table with what it rests on.
+
+        Parameters
+        ----------
+        table : pandas.DataFrame
+            A table that was made from these answers.
+        network : str, optional
+            The name of a network that it also rests on.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A copy, with a column `responses` if the answers are simulated, and one for `network`.
+        """
         return marked(table, self.simulated, network)
 
     def __repr__(self) -> str:
@@ -62,40 +83,85 @@ def as_given(study: Study, responses: PathLike | pd.DataFrame | None) -> pd.Data
     """Responses or trials, under the study's own spelling. This needs no ray to be built."""
     if responses is None:
         responses = study.responses
-    table = read_either(responses, None if isinstance(responses, pd.DataFrame) else study.columns)
-    if study.stimuli_hash and "stimuli_hash" in table:
-        recorded = table["stimuli_hash"].fillna("")
-        if (bad := ~recorded.isin([study.stimuli_hash, ""])).any():
-            remedy = f"The study's is {study.stimuli_hash}: these answers belong to other stimuli."
-            refuse(table, bad, "stimuli_hash", remedy)
-    spelling = {(i.casefold(), d.casefold()): (i, d) for i, d in study.rays}
-    rays = table[table["direction"] != GUARD].groupby(["image", "direction"], sort=False).groups
-    for (image, direction), rows in rays.items():
-        if (image, direction) in study.rays:
-            continue
-        if known := spelling.get((image.casefold(), direction.casefold())):
-            table.loc[rows, ["image", "direction"]] = known
-            continue
-        others = [d for i, d in study.rays if i.casefold() == image.casefold()]
-        column, name = ("direction", direction) if others else ("image", image)
-        remedy = f"The study has no such {column}. {choices(name, others or study.images)}"
-        refuse(table, table.index.isin(rows), column, remedy)
+    columns = None if isinstance(responses, pd.DataFrame) else study.columns
+    table = read_either(responses, columns)
+    _refuse_other_stimuli(study, table)
+    _respell(study, table)
     return table
 
 
+def _refuse_other_stimuli(study: Study, table: pd.DataFrame) -> None:
+    if not study.stimuli_hash or "stimuli_hash" not in table:
+        return
+    foreign = ~table["stimuli_hash"].fillna("").isin([study.stimuli_hash, ""])
+    if foreign.any():
+        remedy = f"The study's is {study.stimuli_hash}: these answers belong to other stimuli."
+        refuse(table, foreign, "stimuli_hash", remedy)
+
+
+def _respell(study: Study, table: pd.DataFrame) -> None:
+    """Give each ray in the table the study's letter case, and refuse one that it does not have."""
+    spelling = {}
+    for image, direction in study.rays:
+        spelling[image.casefold(), direction.casefold()] = (image, direction)
+
+    answers = table[table["direction"] != GUARD]
+    rows_by_ray = answers.groupby(["image", "direction"], sort=False).groups
+    for (image, direction), rows in rows_by_ray.items():
+        if (image, direction) in study.rays:
+            continue
+        known = spelling.get((image.casefold(), direction.casefold()))
+        if known:
+            table.loc[rows, ["image", "direction"]] = known
+            continue
+        unknown = table.index.isin(rows)
+        directions = [name for of, name in study.rays if of.casefold() == image.casefold()]
+        if directions:
+            remedy = f"The study has no such direction. {choices(direction, directions)}"
+            refuse(table, unknown, "direction", remedy)
+        remedy = f"The study has no such image. {choices(image, study.images)}"
+        refuse(table, unknown, "image", remedy)
+
+
 def clean(study: Study, responses: PathLike | pd.DataFrame | None = None) -> Cohort:
-    """Apply the study's guard rule, set false alarms aside, and count the give-ups."""
+    """Apply the study's guard rule, set false alarms aside, and count the give-ups.
+
+    A false alarm is an answer at which the image still equals the original.
+
+    Parameters
+    ----------
+    study : Study
+        The study that people answered.
+    responses : pandas.DataFrame or path, optional
+        A table, file or folder of thresholds, or of trials, which are fitted first. By default,
+        the study's own.
+
+    Returns
+    -------
+    Cohort
+        The kept answers, the people who were dropped, and each ray's counts.
+
+    Examples
+    --------
+    >>> from jndkit import load_study
+    >>> clean(load_study("modelfest"))
+    Cohort(16 kept, 0 dropped, human responses)
+    """
     table = matched(study, responses)
     return cohort_of(study, table, _exclusions(table, study.guard))
 
 
 def cohort_of(study: Study, table: pd.DataFrame, exclusions: pd.DataFrame) -> Cohort:
     """The cohort in a `matched` table, without its guard trials and the people in `exclusions`."""
-    kept = table[(table["direction"] != GUARD) & ~table["participant"].isin(exclusions.participant)]
+    dropped = table["participant"].isin(exclusions["participant"])
+    kept = table[(table["direction"] != GUARD) & ~dropped]
     if kept.empty:
-        why = f"the guard rule drops all {len(exclusions)}" if len(exclusions) else "all are guards"
-        example = f" (the first: {exclusions.reason[0]})" if len(exclusions) else ""
-        raise InputError(f"No answer is left to analyse: {why}{example}. Check the guard rows.")
+        why = "all are guards"
+        if not exclusions.empty:
+            first_reason = exclusions["reason"].iloc[0]
+            why = f"the guard rule drops all {len(exclusions)} (the first: {first_reason})"
+        raise InputError(f"No answer is left to analyse: {why}. Check the guard rows.")
+
     checked = against_rays(study, kept)
     false_alarm = checked["shows_original"] & ~checked["gave_up"]
     answers = checked.loc[~false_alarm, table.columns].reset_index(drop=True)
@@ -112,17 +178,26 @@ def cohort_of(study: Study, table: pd.DataFrame, exclusions: pd.DataFrame) -> Co
             "the original."
         )
 
-    counts = checked.assign(answer=~false_alarm, false_alarm=false_alarm)
-    censoring = counts.groupby(["image", "direction"], sort=False, as_index=False).agg(
+    simulated = is_simulated(table)
+    return Cohort(
+        answers=answers,
+        exclusions=marked(exclusions, simulated),
+        censoring=marked(_censoring(checked, false_alarm), simulated),
+        simulated=simulated,
+    )
+
+
+def _censoring(checked: pd.DataFrame, false_alarm: pd.Series) -> pd.DataFrame:
+    counted = checked.assign(answer=~false_alarm, false_alarm=false_alarm)
+    censoring = counted.groupby(["image", "direction"], sort=False, as_index=False).agg(
         limit=("ray_limit", "first"),
         answers=("answer", "sum"),
         gave_up=("gave_up", "sum"),
         false_alarms=("false_alarm", "sum"),
     )
     percent = 100 * censoring["gave_up"] / censoring["answers"].clip(lower=1)
-    censoring.insert(5, "gave_up_percent", percent)
-    simulated = is_simulated(table)
-    return Cohort(answers, marked(exclusions, simulated), marked(censoring, simulated), simulated)
+    censoring.insert(censoring.columns.get_loc("gave_up") + 1, "gave_up_percent", percent)
+    return censoring
 
 
 def against_rays(study: Study, trials: pd.DataFrame) -> pd.DataFrame:
@@ -132,14 +207,15 @@ def against_rays(study: Study, trials: pd.DataFrame) -> pd.DataFrame:
     """
     if trials.empty:
         raise InputError("No answer is left to analyse. Check the guard rule and the guard rows.")
-    groups = dict(iter(trials.groupby(["image", "direction"])))
+    trials_by_ray = dict(iter(trials.groupby(["image", "direction"])))
     parts = []
     for key in study.rays:
-        if key in groups:
-            ray = study.rays[key]
-            group, limit = _within_limit(groups[key], ray)
-            unchanged = _unchanged(ray, group["scale"])
-            parts.append(group.assign(ray_limit=limit, shows_original=unchanged))
+        if key not in trials_by_ray:
+            continue
+        ray = study.rays[key]
+        part = _within_limit(trials_by_ray[key], ray)
+        part["shows_original"] = _shows_original(ray, part["scale"])
+        parts.append(part)
     checked = pd.concat(parts, ignore_index=True)
     checked.attrs = {}
     return checked
@@ -156,31 +232,39 @@ def screens_of(answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _exclusions(table: pd.DataFrame, rule: Guard | None) -> pd.DataFrame:
+    """Each participant who fails the guard rule, and why."""
     guards = table[table["direction"] == GUARD]
     reasons = {}
-    if rule is None and len(guards):
-        warn("The responses hold guard trials, but the study has no guard rule: all are kept.")
-    elif rule and guards.empty:
+    if rule is None:
+        if not guards.empty:
+            warn("The responses hold guard trials, but the study has no guard rule: all are kept.")
+    elif guards.empty:
         warn("The responses hold no guard trial, so the guard rule drops nobody.")
-    elif rule:
-        own = dict(iter(guards.groupby("participant")))
-        for who in table["participant"].unique():
-            if faults := guard_faults(own.get(who, guards.iloc[:0]), rule):
-                reasons[who] = faults
+    else:
+        guards_by_person = dict(iter(guards.groupby("participant")))
+        no_guards = guards.iloc[:0]
+        for person in table["participant"].unique():
+            faults = guard_faults(guards_by_person.get(person, no_guards), rule)
+            if faults:
+                reasons[person] = faults
     return pd.DataFrame(sorted(reasons.items()), columns=["participant", "reason"])
 
 
 def guard_faults(guards: pd.DataFrame, rule: Guard) -> str:
     """Why one participant's guard answers fail the rule; empty if they pass."""
-    faults, count, missed = [], len(guards), guards["gave_up"].sum()
-    if "bound" in guards and (guards["bound"] == CATCH).all():
+    faults = []
+    count = len(guards)
+    missed = guards["gave_up"].sum()
+    are_catch_trials = "bound" in guards and (guards["bound"] == CATCH).all()
+    if are_catch_trials:
         if missed > rule.misses:
             faults.append(f"missed {missed} of {count} catch trials")
     else:
         low, high = rule.accept
         answered = guards["scale"].to_numpy()[~guards["gave_up"].to_numpy()]
-        if wrong := [f"{scale:g}" for scale in answered if scale < low or scale > high]:
-            faults.append(f"guard answer {listing(wrong)} outside {low}-{high}")
+        outside = [f"{scale:g}" for scale in answered if scale < low or scale > high]
+        if outside:
+            faults.append(f"guard answer {listing(outside)} outside {low}-{high}")
         if missed:
             faults.append("gave up on a guard trial")
     if count < rule.trials:
@@ -188,25 +272,35 @@ def guard_faults(guards: pd.DataFrame, rule: Guard) -> str:
     return "; ".join(faults)
 
 
-def _within_limit(group: pd.DataFrame, ray: Ray) -> tuple[pd.DataFrame, float]:
-    scale, gave_up, limit = group["scale"], group["gave_up"], float(ray.limit)
+def _within_limit(trials: pd.DataFrame, ray: Ray) -> pd.DataFrame:
+    """One ray's trials with its `ray_limit`, which a give-up without a scale also gets."""
+    scale = trials["scale"]
+    gave_up = trials["gave_up"]
+    limit = float(ray.limit)
     if ray.open_ended:
-        if (bad := scale > MAX_STEPS).any():
-            refuse(group, bad, "scale", f"Expected at most {MAX_STEPS}.")
+        too_far = scale > MAX_STEPS
+        if too_far.any():
+            refuse(trials, too_far, "scale", f"Expected at most {MAX_STEPS}.")
         limit = float(np.fmax(limit, np.ceil(scale.max())))
     else:
         gave_up = gave_up | (scale == limit + 1)  # the paper writes a give-up as a >= 129
-        if (bad := (scale > limit) & ~gave_up).any():
-            refuse(group, bad, "scale", f"This ray ends at {limit:g}. Mark a give-up in gave_up.")
-    return group.assign(scale=scale.fillna(limit).clip(upper=limit), gave_up=gave_up), limit
+        too_far = (scale > limit) & ~gave_up
+        if too_far.any():
+            remedy = f"This ray ends at {limit:g}. Mark a give-up in gave_up."
+            refuse(trials, too_far, "scale", remedy)
+    scale = scale.fillna(limit).clip(upper=limit)
+    return trials.assign(scale=scale, gave_up=gave_up, ray_limit=limit)
 
 
-def _unchanged(ray: Ray, scales: pd.Series) -> pd.Series:
-    """A fitted threshold between two steps is a false alarm only if both show the original."""
-    scales, same = np.ceil(scales) if ray.quantize else scales, []
+def _shows_original(ray: Ray, scales: pd.Series) -> pd.Series:
+    """Whether the image at each scale equals the original."""
+    if ray.quantize:
+        # A fitted threshold between two steps is a false alarm only if both show the original.
+        scales = np.ceil(scales)
+    unchanged = []
     for scale in np.unique(scales):
         if np.array_equal(ray.at(scale), ray.origin):
-            same.append(scale)
+            unchanged.append(scale)
         elif ray.follows_rule:
             break  # a straight ray never comes back to its origin
-    return scales.isin(same)
+    return scales.isin(unchanged)

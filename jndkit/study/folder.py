@@ -1,8 +1,12 @@
 """Opening a study folder."""
 
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,17 +16,23 @@ from ..core.applications import provided
 from ..core.cache import digest
 from ..responses.either import read_either
 from ..stimuli import Ray
-from ..stimuli.directions import ADVERSARIAL
 from ..stimuli.protocol import GUARD
-from . import frozen, generated, simulation
-from ._study import LazyRays, Study
+from . import simulation
+from ._study import Key, LazyRays, Study
 from .recipe import Recipe
 from .settings import FORMAT, Settings, read_settings
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+    from ..networks import Network
+    from .frozen import Json
+    from .generated import Generator
 
 
 def find_folder(study: PathLike) -> Path:
     """The folder of a bundled study's name, or of a path to a study or to its study.toml."""
-    if not isinstance(study, str | Path) and not hasattr(study, "__fspath__"):
+    if not isinstance(study, str | os.PathLike):
         raise InputError(f"The study is {study!r}. Expected a name or a path.")
     path = Path(study).expanduser()
     if path.name == "study.toml":
@@ -46,61 +56,97 @@ def settings_of(folder: Path) -> Settings:
     given = read_settings(file) if file.exists() else Settings(format=FORMAT, generator=folder.name)
     if not given.generator:
         return given
-    source = provided("generators")()[given.generator]
+    source = _generator(given.generator)
     unset = {"title", "viewing"} - given.model_fields_set
     return given.model_copy(update={key: getattr(source, key) for key in unset})
 
 
-def load_study(study: PathLike, network: Any = None, device: str = "auto") -> Study:
-    """Open `"sen2020"`, a set of thresholds in `datasets.table()`, or a study folder.
+def _generator(name: str) -> Generator:
+    return provided("generators")()[name]
 
-    Rays are built when first used.
-    `network` replaces the study's own for DNN distances, and for attacks that are not frozen.
+
+def load_study(
+    study: PathLike, network: str | Module | Network | None = None, device: str = "auto"
+) -> Study:
+    """Open a bundled study, a set of human thresholds, or a study folder.
+
+    Parameters
+    ----------
+    study : str or path
+        "sen2020", the name of a set of thresholds in `jndkit.datasets.table()`, or a folder that
+        holds `study.toml`.
+    network : str, torch.nn.Module or Network, optional
+        A network to use in place of the study's own, for DNN distances and for attacks that are
+        not frozen.
+    device : str
+        Where the network runs: "auto", "cpu" or another torch device.
+
+    Returns
+    -------
+    Study
+        Its rays are built when they are used.
+
+    Examples
+    --------
+    >>> study = load_study("sen2020")
+    >>> study
+    Study('sen2020', 3 images, 30 rays)
+    >>> study.ray("cat", "M_RGB_Box").at(35).shape
+    (299, 299, 3)
     """
     return FolderStudy(study, network, device)
 
 
 class FolderStudy(Study):
-    """A study as its folder describes it. `recompute_attacks` passes over shipped attack images."""
+    """A study as its folder describes it. `recompute_attacks` passes over shipped attack images.
+
+    Its rays come from one of three places: a data set's code, the stimuli that were frozen for an
+    experiment, or else the recipe in study.toml.
+    """
 
     folder: Path
 
     def __init__(
-        self, study: PathLike, network: Any, device: str, recompute_attacks: bool = False
+        self,
+        study: PathLike,
+        network: str | Module | Network | None,
+        device: str,
+        recompute_attacks: bool = False,
     ) -> None:
-        self.folder = folder = find_folder(study)
-        self.settings = settings = settings_of(folder)
-        network_asked = network or settings.network
-        self._recipe = recipe = Recipe(folder, settings, network_asked, device, recompute_attacks)
-        self._manifest = manifest = frozen.read_manifest(folder)
-        makers: dict[tuple[str, str], Any]
+        folder = find_folder(study)
+        settings = settings_of(folder)
+        self.folder = folder
+        self.settings = settings
+        self._recipe = Recipe(
+            folder, settings, network or settings.network, device, recompute_attacks
+        )
+        self._manifest = _manifest_of(folder)
+
+        makers: dict[Key, Callable[[], Ray]]
         if settings.generator:
-            self.conditions = provided("generators")()[settings.generator].conditions(folder)
+            self.conditions = _generator(settings.generator).conditions(folder)
             makers = {(one.image, one.direction): one.ray for one in self.conditions}
-        elif manifest:
-            if edited := edits(recipe, manifest):
-                raise InputError(
-                    f"{folder / 'study.toml'}: {listing(edited)} changed after the stimuli were "
-                    f"frozen. Undo the change, or run `jndkit freeze {study}`."
-                )
-            makers = {
-                (entry["image"], entry["direction"]): partial(frozen.read_ray, folder, entry)
-                for entry in manifest["rays"]
-            }
+        elif self._manifest:
+            makers = _frozen_rays(study, self._recipe, self._manifest)
         else:
-            makers = {key: partial(recipe.ray, *key) for key in settings.rays}
-        self._guard_ray = makers.pop((GUARD, GUARD), recipe.guard_ray)
+            makers = {key: partial(self._recipe.ray, *key) for key in settings.rays}
+        self._guard_ray = makers.pop((GUARD, GUARD), self._recipe.guard_ray)
+
+        # A frozen study keeps the network that it was made with, whatever "auto" means today.
+        frozen_with = self._manifest["network"] if self._manifest else None
         super().__init__(
             LazyRays(makers),
             name=folder.name,
             guard=settings.guard,
             viewing=settings.viewing,
-            network=network or (manifest and manifest["network"]) or settings.network,
+            network=network or frozen_with or settings.network,
             seed=settings.seed,
         )
-        self.title, self.protocol = settings.title or folder.name, settings.protocol
-        self.examples, self.columns = settings.examples, settings.responses.columns
-        self.stimuli_hash = manifest["hash"] if manifest else None
+        self.title = settings.title or folder.name
+        self.protocol = settings.protocol
+        self.examples = settings.examples
+        self.columns = settings.responses.columns
+        self.stimuli_hash = self._manifest["hash"] if self._manifest else None
 
     def ray(self, image: str, direction: str) -> Ray:
         if direction == GUARD and self.guard:
@@ -112,10 +158,9 @@ class FolderStudy(Study):
 
     def attack_images(self, image: str) -> dict[str, np.ndarray]:
         """What each attack made of a picture. A frozen study has kept only their rays."""
-        attacks = [name for name in self.settings.directions if name in ADVERSARIAL]
-        return (
-            {} if self._manifest else {name: self._recipe.attack(image, name) for name in attacks}
-        )
+        if self._manifest:
+            return {}
+        return {name: self._recipe.attack(image, name) for name in self.settings.attacks}
 
     def hashes(self) -> dict[str, str]:
         """Of the settings, and of the stimuli or all that they are made from."""
@@ -125,8 +170,11 @@ class FolderStudy(Study):
         return {"study.toml": settings, "stimuli": stimuli}
 
     def _own_responses(self) -> pd.DataFrame | None:
-        folder, source = self.folder, self.settings.responses
+        folder = self.folder
+        source = self.settings.responses
         if self.settings.generator:
+            from . import generated
+
             return generated.responses(self.conditions)
         if source.file:
             return read_either(folder / source.file, source.columns)
@@ -138,6 +186,30 @@ class FolderStudy(Study):
         return table
 
 
-def edits(recipe: Recipe, manifest: dict[str, Any]) -> list[str]:
+def _manifest_of(folder: Path) -> Json | None:
+    if not (folder / "stimuli").exists():
+        return None
+    from . import frozen
+
+    return frozen.read_manifest(folder)
+
+
+def _frozen_rays(study: PathLike, recipe: Recipe, manifest: Json) -> dict[Key, Callable[[], Ray]]:
+    from . import frozen
+
+    edited = edits(recipe, manifest)
+    if edited:
+        raise InputError(
+            f"{recipe.folder / 'study.toml'}: {listing(edited)} changed after the stimuli were "
+            f"frozen. Undo the change, or run `jndkit freeze {study}`."
+        )
+    return {
+        (entry["image"], entry["direction"]): partial(frozen.read_ray, recipe.folder, entry)
+        for entry in manifest["rays"]
+    }
+
+
+def edits(recipe: Recipe, manifest: Json) -> list[str]:
+    """The keys of study.toml whose settings or files have changed since the stimuli were frozen."""
     now = recipe.ingredients()
     return [key for key, frozen in manifest["ingredients"].items() if now[key] != frozen]

@@ -21,14 +21,18 @@ from .recipe import Recipe
 
 FORMAT = 1
 
+Json = dict[str, Any]
 
-def read_manifest(folder: Path) -> dict[str, Any] | None:
+
+def read_manifest(folder: Path) -> Json | None:
+    """The list of a study's frozen rays, checked against its hash. None if it is not frozen."""
     file = folder / "stimuli" / "manifest.json"
     if not file.exists():
         return None
     try:
         manifest = json.loads(read_text(file))
         version = manifest["format"]
+        # Another format may be hashed in another way.
         intact = version != FORMAT or manifest["hash"] == _hash(manifest["rays"])
     except (json.JSONDecodeError, KeyError, TypeError):
         intact = False
@@ -39,7 +43,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest
 
 
-def read_ray(folder: Path, entry: dict[str, Any]) -> Ray:
+def read_ray(folder: Path, entry: Json) -> Ray:
     file = folder / "stimuli" / entry["file"]
     raw = read_bytes(file)
     if hashlib.sha256(raw).hexdigest() != entry["sha256"]:
@@ -47,26 +51,40 @@ def read_ray(folder: Path, entry: dict[str, Any]) -> Ray:
     with np.load(io.BytesIO(raw)) as saved:
         if "frames" in saved:
             return FrameRay(saved["frames"], saved["steps"])
-        ends = {"limit": entry["limit"], "open_ended": entry["open_ended"]}
-        return Ray(saved["origin"], saved["direction"], **ends)
+        return Ray(
+            saved["origin"],
+            saved["direction"],
+            limit=entry["limit"],
+            open_ended=entry["open_ended"],
+        )
 
 
 def write_stimuli(recipe: Recipe) -> None:
     """Render every ray. Earlier stimuli are kept beside the new ones, under their hash."""
-    folder, settings = recipe.folder, recipe.settings
+    folder = recipe.folder
     earlier = read_manifest(folder)
-    manifest = {"format": FORMAT, "ingredients": recipe.ingredients()}
-    guards = [(GUARD, GUARD)] if settings.guard and settings.guard.trials else []
+    ingredients = recipe.ingredients()
+    keys = recipe.settings.rays
+    if recipe.settings.guard and recipe.settings.guard.trials:
+        keys.append((GUARD, GUARD))
+    # They are made in a scratch folder, so that a failure leaves the study as it was.
     with tempfile.TemporaryDirectory(dir=folder, prefix=".freezing") as scratch:
         fresh = Path(scratch) / "stimuli"
         fresh.mkdir()
         entries = []
-        for number, (image, direction) in enumerate([*settings.rays, *guards]):
+        for number, (image, direction) in enumerate(keys):
             ray = recipe.guard_ray() if direction == GUARD else recipe.ray(image, direction)
             entry = _write_ray(fresh / f"{number:04}.npz", ray)
             entries.append({"image": image, "direction": direction} | entry)
-        manifest |= {"hash": _hash(entries), "network": recipe.attacker(), "rays": entries}
+        manifest = {
+            "format": FORMAT,
+            "ingredients": ingredients,
+            "hash": _hash(entries),
+            "network": recipe.attacker(),
+            "rays": entries,
+        }
         (fresh / "manifest.json").write_text(json.dumps(manifest, indent=1))
+
         if earlier:
             kept = folder / f"stimuli-{earlier['hash']}"
             shutil.rmtree(kept, ignore_errors=True)  # the same hash: the same stimuli
@@ -78,9 +96,12 @@ def write_stimuli(recipe: Recipe) -> None:
         fresh.rename(folder / "stimuli")
 
 
-def _write_ray(file: Path, ray: Ray) -> dict[str, Any]:
-    names = ("frames", "steps") if isinstance(ray, FrameRay) else ("origin", "direction")
-    arrays = {name: getattr(ray, name) for name in names}
+def _write_ray(file: Path, ray: Ray) -> Json:
+    arrays: dict[str, Any]
+    if isinstance(ray, FrameRay):
+        arrays = {"frames": ray.frames, "steps": ray.steps}
+    else:
+        arrays = {"origin": ray.origin, "direction": ray.direction}
     np.savez_compressed(file, **arrays)
     pixels = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values()))
     return {
@@ -93,7 +114,10 @@ def _write_ray(file: Path, ray: Ray) -> dict[str, Any]:
     }
 
 
-def _hash(entries: list[dict[str, Any]]) -> str:
+def _hash(entries: list[Json]) -> str:
     """Of what is shown, not how it was compressed. The letter keeps it from being a number."""
-    shown = [[e[k] for k in ("image", "direction", "pixels", "shape", "limit")] for e in entries]
+    keys = ("image", "direction", "pixels", "shape", "limit")
+    shown = []
+    for entry in entries:
+        shown.append([entry[key] for key in keys])
     return "s" + hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:15]

@@ -1,5 +1,6 @@
 """Studies whose rays and answers come from code. `jndkit.datasets` has such sets."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,16 +28,20 @@ class Condition:
 
 @dataclass(frozen=True)
 class Generator:
+    """A set of thresholds, in the form that `load_study` opens."""
+
     title: str
     viewing: Viewing
     conditions: Callable[[Path], list[Condition]]  # of the study's folder, which may hold its files
 
 
 def responses(conditions: list[Condition]) -> pd.DataFrame:
-    rows = [
-        (who, one.image, one.direction, scale, scale == float("inf"))
-        for one in conditions
-        for who, scale in one.thresholds.items()
-    ]
-    table = pd.DataFrame(rows, columns=COLUMNS).sort_values("participant", kind="stable")
-    return table.assign(scale=table["scale"].mask(table["gave_up"])).reset_index(drop=True)
+    """The conditions' thresholds as a responses table. An infinite one is a give-up."""
+    rows = []
+    for condition in conditions:
+        for participant, threshold in condition.thresholds.items():
+            gave_up = threshold == math.inf
+            scale = math.nan if gave_up else threshold
+            rows.append((participant, condition.image, condition.direction, scale, gave_up))
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    return table.sort_values("participant", kind="stable", ignore_index=True)

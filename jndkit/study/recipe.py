@@ -2,94 +2,146 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .. import stimuli
 from ..core import DATA, InputError, first_line, read_bytes, read_image, read_text, sha256
 from ..core.network_names import without_auto
-from ..stimuli import adversarial_ray, crafted_direction, fgsm, pgd
-from ..stimuli.directions import ADVERSARIAL
+from ..stimuli.directions import ADVERSARIAL, adversarial_ray, crafted_direction
 from ..stimuli.protocol import guard_ray
 from ..stimuli.rays import FrameRay, Ray
 from .settings import Guard, OwnDirection, Settings
 
 if TYPE_CHECKING:
+    from torch.nn import Module
+
     from ..networks import Network
 
-MAX_SIDE = 2048
-MAX_FRAME_VALUES = 120_000_000
+MAX_SIDE = 2048  # pixels
+MAX_FRAME_VALUES = 120_000_000  # bytes in all the frames of one ray, which are held in memory
 DEFAULT_GUARD = DATA / "sen2020" / "guard.png"
+_NOT_FRAMES = (".db", ".ini", ".txt", ".md")  # what file browsers and people leave in a folder
+
+
+class _Shipped(NamedTuple):
+    file: Path
+    sha256: str
 
 
 class Recipe:
+    """Builds the rays that a `study.toml` describes. An error names the key that caused it.
+
+    With `recompute`, attacks are run even where the study ships their images.
+    """
+
     def __init__(
-        self, folder: Path, settings: Settings, network: Any, device: str, recompute: bool = False
+        self,
+        folder: Path,
+        settings: Settings,
+        network: str | Module | Network,
+        device: str,
+        recompute: bool = False,
     ) -> None:
-        self.folder, self.settings = folder, settings
-        self._network, self._device, self._recompute = network, device, recompute
-        self._pictures = {p.name: (n, p) for n, p in enumerate(settings.images, start=1)}
-        self._own = {(o.image, o.name): (n, o) for n, o in enumerate(settings.own_directions, 1)}
-        self._read = functools.lru_cache(maxsize=4)(self._read_picture)
+        self.folder = folder
+        self.settings = settings
+        self._network = network
+        self._device = device
+        self._recompute = recompute
+
+        self._pictures = {}
+        self._picture_keys = {}
+        for number, picture in enumerate(settings.images, start=1):
+            self._pictures[picture.name] = picture
+            self._picture_keys[picture.name] = f"images[{number}]"
+        self._own = {}
+        self._own_keys = {}
+        for number, own in enumerate(settings.own_directions, start=1):
+            self._own[own.image, own.name] = own
+            self._own_keys[own.image, own.name] = f"own_directions[{number}]"
+
+        # A picture's rays are built one after another, and each needs the picture.
+        self._read = functools.lru_cache(maxsize=4)(_read_picture)
         # An attack takes seconds, and the disk cache may be off.
         self.attack = functools.lru_cache(maxsize=32)(self._run_attack)
 
     def attacker(self) -> str | None:
         """The name of the network behind the attack directions, if there are any."""
-        if not set(self.settings.directions) & set(ADVERSARIAL):
+        if not self.settings.attacks:
             return None
         if isinstance(self._network, str):
             return without_auto(self._network)
         return self._victim.name
 
     def ray(self, image: str, direction: str) -> Ray:
-        number, picture = self._pictures[image]
-        origin = self._at_key(f"images[{number}].file", self._read, self.folder / picture.file)
+        picture = self._pictures[image]
+        key = self._picture_keys[image]
+        with self._blaming(f"{key}.file"):
+            origin = self._read(self.folder / picture.file)
         if (image, direction) in self._own:
-            number, own = self._own[image, direction]
-            return self._at_key(f"own_directions[{number}]", self._own_ray, origin, own)
+            with self._blaming(self._own_keys[image, direction]):
+                return self._own_ray(origin, self._own[image, direction])
         if direction in ADVERSARIAL:
             return adversarial_ray(origin, self.attack(image, direction))
-        recipe = origin, direction, self.settings.seed, picture.eyes
-        return Ray(origin, self._at_key(f"images[{number}].eyes", crafted_direction, *recipe))
+        with self._blaming(f"{key}.eyes"):
+            change = crafted_direction(origin, direction, self.settings.seed, picture.eyes)
+        return Ray(origin, change)
 
     def guard_ray(self) -> Ray:
         guard = self.settings.guard or Guard()
         file = self.folder / guard.file if guard.file else DEFAULT_GUARD
-        picture = self._at_key("guard.file", self._read, file)
+        with self._blaming("guard.file"):
+            picture = self._read(file)
         return guard_ray(picture, guard.onset, self.settings.seed)
 
-    def ingredients(self) -> dict[str, Any]:
-        """All that decides the stimuli, as JSON. Frozen stimuli keep it, to notice later edits."""
-        settings, guard = self.settings, self.settings.guard
+    def ingredients(self) -> dict[str, object]:
+        """All that decides the stimuli, as JSON.
 
-        def content(key: str, name: str | None) -> list[str]:
-            if name is None:
-                return []
-            path = self.folder / name
-            return [self._at_key(key, sha256, f) for f in (frames_in(path) or [path])]
+        Frozen stimuli keep it, to notice later edits. So its form is part of their stored format.
+        """
+        settings = self.settings
+        images = []
+        for name, picture in self._pictures.items():
+            hashes = self._hashes(f"{self._picture_keys[name]}.file", picture.file)
+            eyes = [list(eye) for eye in picture.eyes]
+            images.append([name, hashes, eyes, picture.target])
+
+        own_directions = []
+        for ray, own in self._own.items():
+            sources = (own.array, own.adversarial, own.frames)
+            of_sources = [self._hashes(self._own_keys[ray], source) for source in sources]
+            own_directions.append([own.image, own.name, own.limit, *of_sources])
+
+        guard = None
+        if settings.guard:
+            hashes = self._hashes("guard.file", settings.guard.file)
+            guard = [settings.guard.trials, settings.guard.onset, hashes]
 
         return {
             "seed": settings.seed,
-            "network": settings.network if set(settings.directions) & set(ADVERSARIAL) else None,
+            "network": settings.network if settings.attacks else None,
             "directions": settings.directions,
-            "images": [
-                [p.name, content(f"images[{n}].file", p.file), [*map(list, p.eyes)], p.target]
-                for n, p in self._pictures.values()
-            ],
-            "own_directions": [
-                [o.image, o.name, o.limit]
-                + [content(f"own_directions[{n}]", f) for f in (o.array, o.adversarial, o.frames)]
-                for n, o in self._own.values()
-            ],
-            "guard": guard and [guard.trials, guard.onset, content("guard.file", guard.file)],
+            "images": images,
+            "own_directions": own_directions,
+            "guard": guard,
         }
+
+    def _hashes(self, key: str, name: str | None) -> list[str]:
+        """The hash of a file, or of each frame in a folder."""
+        if name is None:
+            return []
+        path = self.folder / name
+        files = frames_in(path) or [path]
+        with self._blaming(key):
+            return [sha256(file) for file in files]
 
     @functools.cached_property
     def _victim(self) -> Network:
@@ -98,29 +150,36 @@ class Recipe:
         return load_network(self._network, self._device)
 
     @functools.cached_property
-    def _shipped(self) -> dict[str, tuple[Path, str]]:
-        """The attack images in `attacks/` that this very recipe made, with their hashes.
+    def _shipped(self) -> dict[str, _Shipped]:
+        """The attack images in `attacks/` that this very recipe made, by their files' names.
 
         PGD's 40 steps amplify rounding, so another processor would give other images.
         """
-        for file in [] if self._recompute else self.folder.glob("attacks/*/manifest.json"):
+        if self._recompute:
+            return {}
+        for file in self.folder.glob("attacks/*/manifest.json"):
             made = json.loads(read_text(file))
-            if (made["network"], made["recipe"]) == (self.attacker(), self.ingredients()):
-                return {name: (file.parent / name, known) for name, known in made["sha256"].items()}
+            if made["network"] == self.attacker() and made["recipe"] == self.ingredients():
+                hashes = made["sha256"]
+                return {name: _Shipped(file.parent / name, hashes[name]) for name in hashes}
         return {}
 
     def _run_attack(self, image: str, direction: str) -> np.ndarray:
-        if shipped := self._shipped.get(f"{image}_{direction}.png"):
-            file, known_hash = shipped
-            if sha256(file) != known_hash:
-                raise InputError(f"{file} differs from the shipped attack. Restore it from a copy.")
-            return read_image(file)
-        number, picture = self._pictures[image]
-        origin, network = self._read(self.folder / picture.file), self._victim
+        shipped = self._shipped.get(f"{image}_{direction}.png")
+        if shipped:
+            if sha256(shipped.file) != shipped.sha256:
+                raise InputError(
+                    f"{shipped.file} differs from the shipped attack. Restore it from a copy."
+                )
+            return read_image(shipped.file)
+
+        picture = self._pictures[image]
+        origin = self._read(self.folder / picture.file)
+        network = self._victim
         if direction == "FGSM":
-            return fgsm(origin, network)
-        recipe = origin, network, picture.target, self.settings.seed
-        return self._at_key(f"images[{number}].target", pgd, *recipe)
+            return stimuli.fgsm(origin, network)
+        with self._blaming(f"{self._picture_keys[image]}.target"):
+            return stimuli.pgd(origin, network, picture.target, self.settings.seed)
 
     def _own_ray(self, origin: np.ndarray, own: OwnDirection) -> Ray:
         if own.array is not None:
@@ -129,61 +188,72 @@ class Recipe:
                 direction = np.repeat(direction[..., None], 3, axis=2)
             return Ray(origin, direction, limit=own.limit)
         if own.adversarial is not None:
-            return adversarial_ray(origin, self._like(origin, self.folder / own.adversarial))
-        files = frames_in(self.folder / str(own.frames))
+            return adversarial_ray(origin, _read_like(origin, self.folder / own.adversarial))
+        return self._ray_of_frames(origin, str(own.frames))
+
+    def _ray_of_frames(self, origin: np.ndarray, folder_name: str) -> Ray:
+        files = frames_in(self.folder / folder_name)
         if not files or len(files) * origin.size > MAX_FRAME_VALUES:
             raise InputError(
-                f"{own.frames} holds {len(files)} frames. Expected a folder of 1 to "
+                f"{folder_name} holds {len(files)} frames. Expected a folder of 1 to "
                 f"{MAX_FRAME_VALUES // origin.size} pictures at this size."
             )
-        frames = [self._like(origin, file) for file in files]
-        # People often save the untouched original as the first frame.
-        start = int(np.array_equal(frames[0], origin))
+        frames = [_read_like(origin, file) for file in files]
         if np.array_equal(frames[-1], origin):
             raise InputError(
                 f"{files[-1]}, the last frame, equals the original. Name the frames so that the "
                 "change grows with their numbers."
             )
-        return FrameRay(np.stack([origin, *frames[start:]]))
+        if np.array_equal(frames[0], origin):  # people often save the original as the first frame
+            return FrameRay(np.stack(frames))
+        return FrameRay(np.stack([origin, *frames]))
 
-    def _like(self, origin: np.ndarray, file: Path) -> np.ndarray:
-        image = self._read_picture(file)
-        if image.shape != origin.shape:
-            raise InputError(
-                f"{file} is {image.shape[1]} x {image.shape[0]}, but its original is "
-                f"{origin.shape[1]} x {origin.shape[0]}. Make it from the study's own picture."
-            )
-        return image
-
-    @staticmethod
-    def _read_picture(file: Path) -> np.ndarray:
-        image = read_image(file)
-        if max(image.shape) > MAX_SIDE:
-            raise InputError(
-                f"{file} is {image.shape[1]} x {image.shape[0]}, and a study's pictures may have "
-                f"at most {MAX_SIDE} pixels a side. Shrink it."
-            )
-        return image
-
-    def _at_key(self, key: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    @contextlib.contextmanager
+    def _blaming(self, key: str) -> Iterator[None]:
+        """Put the name of a key of study.toml before any error in this block."""
         try:
-            return function(*arguments)
+            yield
         except InputError as error:
             raise InputError(f"{self.folder / 'study.toml'}: {key}: {error}") from None
 
 
 def frames_in(folder: Path) -> list[Path]:
     """A folder's files in the order of their numbers: 2 before 10, and 0.25 before 0.5."""
-
-    def numbers_first(file: Path) -> list[Any]:
-        parts = re.split(r"(\d+(?:\.\d+)?)", file.stem.casefold())
-        return [float(part) if index % 2 else part for index, part in enumerate(parts)]
-
     if not folder.is_dir():
         return []
-    litter = (".db", ".ini", ".txt", ".md")
-    files = [f for f in folder.iterdir() if f.is_file() and not f.name.startswith(".")]
-    return sorted((f for f in files if f.suffix.lower() not in litter), key=numbers_first)
+    frames = []
+    for file in folder.iterdir():
+        hidden = file.name.startswith(".")
+        if file.is_file() and not hidden and file.suffix.lower() not in _NOT_FRAMES:
+            frames.append(file)
+    return sorted(frames, key=_by_numbers)
+
+
+def _by_numbers(file: Path) -> list[str | float]:
+    # The parts alternate: text, number, text and so on.
+    parts = re.split(r"(\d+(?:\.\d+)?)", file.stem.casefold())
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _read_picture(file: Path) -> np.ndarray:
+    image = read_image(file)
+    if max(image.shape) > MAX_SIDE:
+        raise InputError(
+            f"{file} is {image.shape[1]} x {image.shape[0]}, and a study's pictures may have "
+            f"at most {MAX_SIDE} pixels a side. Shrink it."
+        )
+    return image
+
+
+def _read_like(origin: np.ndarray, file: Path) -> np.ndarray:
+    """A picture that must have the size of `origin`."""
+    image = _read_picture(file)
+    if image.shape != origin.shape:
+        raise InputError(
+            f"{file} is {image.shape[1]} x {image.shape[0]}, but its original is "
+            f"{origin.shape[1]} x {origin.shape[0]}. Make it from the study's own picture."
+        )
+    return image
 
 
 def _read_array(file: Path) -> np.ndarray:

@@ -9,10 +9,11 @@ from pydantic import Field, Strict, model_validator
 from ..core import InputError, Viewing, choices, read_text
 from ..core.applications import provided
 from ..core.settings import Positive, Section, Whole
-from ..stimuli.directions import PAPER_DIRECTIONS
+from ..stimuli.directions import ADVERSARIAL, PAPER_DIRECTIONS
 from ..stimuli.protocol import GUARD
 
 FORMAT = 2
+_LARGEST_FILE = 10_000_000  # bytes
 TASKS = ("adjustment", "forced-choice")
 
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^\S(.*\S)?$")]
@@ -21,9 +22,24 @@ Address = Annotated[str, Field(pattern=r"^(https?://\S+)?$")]
 
 
 class Guard(Section):
-    """The guard rule: all `trials` guard answers must lie within `accept`, ends included.
+    """The guard rule, which finds the participants who did not pay attention.
 
-    In a forced choice the guards are catch trials, and at most `misses` of them may be wrong.
+    In a guard trial the picture stays as it is, and then turns very noisy from one step to the
+    next. An attentive person stops there. In a forced choice the guards are catch trials instead,
+    which show the noisy picture.
+
+    Parameters
+    ----------
+    trials : int
+        How many guard trials each participant gets.
+    onset : int
+        The scale at which the noise appears.
+    accept : (int, int)
+        Every guard answer must lie in this range of scales, ends included.
+    file : str, optional
+        The guard picture, in the study's folder. By default it is a bundled one.
+    misses : int
+        How many catch trials a participant may get wrong.
     """
 
     trials: Annotated[Whole, Field(le=100)] = 4
@@ -34,12 +50,15 @@ class Guard(Section):
 
     @model_validator(mode="after")
     def _onset_is_accepted(self) -> Self:
-        if not self.accept[0] <= self.onset <= self.accept[1]:
+        low, high = self.accept
+        if not low <= self.onset <= high:
             raise ValueError(f"accept = {list(self.accept)} must include onset = {self.onset}")
         return self
 
 
 class Picture(Section):
+    """One of `[[images]]`. `eyes` are (x, y) centres, and `target` is the class for PGD."""
+
     name: Name
     file: str
     eyes: list[tuple[Whole, Whole]] = []
@@ -47,6 +66,8 @@ class Picture(Section):
 
 
 class OwnDirection(Section):
+    """One of `[[own_directions]]`: a ray that comes from the user's files."""
+
     name: Name
     image: Name
     array: str | None = None
@@ -56,7 +77,9 @@ class OwnDirection(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.array, self.adversarial, self.frames)) != 1:
+        sources = [self.array, self.adversarial, self.frames]
+        given = [source for source in sources if source is not None]
+        if len(given) != 1:
             raise ValueError("give exactly one of array, adversarial and frames")
         if self.array is None and "limit" in self.model_fields_set:
             raise ValueError("limit goes with array only")
@@ -64,6 +87,8 @@ class OwnDirection(Section):
 
 
 class Protocol(Section):
+    """`[protocol]`: how the experiment is run. docs/experiment.md explains each key."""
+
     order: Literal["fixed", "per_participant"] = "fixed"
     practice: Annotated[bool, Strict()] = True
     steps_per_second: Annotated[Positive, Field(ge=1, le=60)] = 10
@@ -111,12 +136,16 @@ class Protocol(Section):
 
 
 class Responses(Section):
+    """`[responses]`: where the answers come from, if not from the experiment."""
+
     file: str | None = None
     columns: dict[str, str] = {}
     simulate: str | None = None
 
 
 class Settings(Section):
+    """The whole of `study.toml`."""
+
     format: Whole
     title: str = ""
     seed: Whole = 0
@@ -135,28 +164,30 @@ class Settings(Section):
     def _names_agree(self) -> Self:
         if self.generator is not None:
             generators = provided("generators")()
-            if self.generator in generators:
-                return self
-            remedy = choices(self.generator, generators)
-            raise ValueError(f"generator: unknown {self.generator!r}. {remedy}")
-        images = [picture.name for picture in self.images]
+            if self.generator not in generators:
+                remedy = choices(self.generator, generators)
+                raise ValueError(f"generator: unknown {self.generator!r}. {remedy}")
+            return self
+        self._check_directions()
+        self._check_rays()
+        return self
+
+    def _check_directions(self) -> None:
         for name in self.directions:
             if name not in PAPER_DIRECTIONS:
                 raise ValueError(f"directions: unknown {name!r}. {choices(name, PAPER_DIRECTIONS)}")
+        images = [picture.name for picture in self.images]
         for number, own in enumerate(self.own_directions, start=1):
             if own.image not in images:
                 remedy = choices(own.image, images)
                 raise ValueError(f"own_directions[{number}].image: unknown {own.image!r}. {remedy}")
             if own.name.casefold() == GUARD:
                 raise ValueError(f"own_directions[{number}].name: {GUARD!r} is kept for guards")
+
+    def _check_rays(self) -> None:
         rays = self.rays
-        # Response files are matched without regard to letter case.
-        for key, names in (("images", images), ("directions", ["/".join(ray) for ray in rays])):
-            seen = set()
-            for name in names:
-                if name.casefold() in seen:
-                    raise ValueError(f"{key}: {name!r} occurs twice. Rename or remove one")
-                seen.add(name.casefold())
+        _refuse_twins("images", [picture.name for picture in self.images])
+        _refuse_twins("directions", ["/".join(ray) for ray in rays])
         if not rays:
             raise ValueError("images, directions: the study needs at least one of each")
         for image, direction, _ in self.protocol.pairs:
@@ -167,37 +198,50 @@ class Settings(Section):
                 raise ValueError(
                     f"examples: {list(example)} is no image and direction of the study"
                 )
-        return self
 
     @property
     def rays(self) -> list[tuple[str, str]]:
         """Every (image, direction). The Eye direction exists only where eyes are given."""
-        return [
-            (picture.name, name)
-            for picture in self.images
-            for name in [
-                *(name for name in self.directions if name != "M_Red_Eye" or picture.eyes),
-                *(own.name for own in self.own_directions if own.image == picture.name),
-            ]
-        ]
+        rays = []
+        for picture in self.images:
+            for direction in self.directions:
+                if direction != "M_Red_Eye" or picture.eyes:
+                    rays.append((picture.name, direction))
+            for own in self.own_directions:
+                if own.image == picture.name:
+                    rays.append((picture.name, own.name))
+        return rays
+
+    @property
+    def attacks(self) -> list[str]:
+        """Those of the study's directions that a network makes."""
+        return [name for name in self.directions if name in ADVERSARIAL]
+
+
+def _refuse_twins(key: str, names: list[str]) -> None:
+    """Names may not differ in letter case alone, since response files are matched without it."""
+    seen = set()
+    for name in names:
+        if name.casefold() in seen:
+            raise ValueError(f"{key}: {name!r} occurs twice. Rename or remove one")
+        seen.add(name.casefold())
 
 
 def read_settings(file: Path) -> Settings:
     try:
-        values = tomllib.loads(read_text(file, limit=10_000_000))
+        values = tomllib.loads(read_text(file, limit=_LARGEST_FILE))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{file} is not valid TOML: {error}. Use straight quotes, a decimal point, and "
             "forward slashes in paths."
         ) from None
-    if (version := values.get("format")) not in range(1, FORMAT + 1):
-        later = isinstance(version, int) and version > FORMAT
-        remedy = (
-            "A later jndkit wrote it: upgrade" if later else f"Write format = {FORMAT} at the top"
-        )
-        raise InputError(
-            f"{file}: format is {'missing' if version is None else repr(version)}. {remedy}."
-        )
+    version = values.get("format")
+    if version not in range(1, FORMAT + 1):
+        stated = "missing" if version is None else repr(version)
+        remedy = f"Write format = {FORMAT} at the top"
+        if isinstance(version, int) and version > FORMAT:
+            remedy = "A later jndkit wrote it: upgrade"
+        raise InputError(f"{file}: format is {stated}. {remedy}.")
     try:
         return Settings(**values)
     except InputError as error:

@@ -13,75 +13,119 @@ from ..core import SIMULATED, InputError, read_text
 from ..responses.answers import COLUMNS
 from ..stimuli.directions import ADVERSARIAL, seeded
 from ..stimuli.protocol import GUARD
-from ._study import Study
+from ._study import Key, Study
+
+Toml = Mapping[str, Any]
 
 
 def correlated_normals(
     rng: np.random.Generator, people: int, rays: int, share: float
 ) -> np.ndarray:
-    """Standard normal scores, of whose variance `share` belongs to the person."""
-    own, trial = rng.normal(size=(people, 1)), rng.normal(size=(people, rays))
-    return np.sqrt(share) * own + np.sqrt(1 - share) * trial
+    """Standard normal scores, people x rays, of whose variance `share` belongs to the person."""
+    of_person = rng.normal(size=(people, 1))
+    of_trial = rng.normal(size=(people, rays))
+    return np.sqrt(share) * of_person + np.sqrt(1 - share) * of_trial
 
 
 def cohort_parameters(study: Study) -> pd.DataFrame:
-    """The simulator's parameters: `parameter, value, status, reason`."""
+    """List the parameters of a study's simulated cohort.
+
+    Parameters
+    ----------
+    study : Study
+        A study whose folder holds `cohort.toml`, as sen2020's does.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each `parameter` with its `value`, its `status` (such as published or assumed), and the
+        `reason` for it.
+    """
     file = (study.folder or Path()) / "cohort.toml"
     if not file.is_file():
         raise InputError(f"The study {study.name!r} has no simulated cohort.")
-    return pd.DataFrame(
-        [{"parameter": name} | entry for name, entry in _entries(tomllib.loads(read_text(file)))]
-    )
+    entries = _entries(tomllib.loads(read_text(file)))
+    return pd.DataFrame([{"parameter": name, **entry} for name, entry in entries.items()])
 
 
-def _entries(section: Mapping[str, Any], prefix: str = "") -> list[tuple[str, dict[str, Any]]]:
-    found: list[tuple[str, dict[str, Any]]] = []
+def _entries(section: Toml, prefix: str = "") -> dict[str, Toml]:
+    """Each table that has a `value`, under its dotted name."""
+    found = {}
     for name, entry in section.items():
-        found += (
-            [(prefix + name, entry)] if "value" in entry else _entries(entry, f"{prefix}{name}.")
-        )
+        if "value" in entry:
+            found[prefix + name] = entry
+        else:
+            found.update(_entries(entry, f"{prefix}{name}."))
     return found
 
 
 def calibrated_cohort(study: Study, file: Path) -> pd.DataFrame:
-    """Attentive participants share out each ray's log-normal quantiles; the seed only deals them.
-
-    Random draws would rarely meet the published figures, and nobody should hunt for a seed.
-    """
-    value = {name: entry["value"] for name, entry in _entries(tomllib.loads(read_text(file)))}
-    rng = seeded(study.seed, "cohort")
-    enrolled, attentive = value["enrolled"], value["attentive"]
+    """The responses of the cohort that `file` describes, under shuffled names."""
+    entries = _entries(tomllib.loads(read_text(file)))
+    parameters = {name: entry["value"] for name, entry in entries.items()}
     # A ray that was added to the study has no parameters here, and gets no answers.
-    rays = [
-        (image, direction) for image, direction in study.rays if f"{direction}.{image}" in value
-    ]
+    rays = [key for key in study.rays if f"{key[1]}.{key[0]}" in parameters]
 
-    scores = correlated_normals(rng, enrolled, len(rays), value["personal_share"])
-    ranks = scores[:attentive].argsort(axis=0).argsort(axis=0)
-    scores[:attentive] = ndtri((ranks + 0.5) / attentive)
-    scores[attentive:] *= value["inattentive_spread"]
-    medians = np.array([value[f"{direction}.{image}"] for image, direction in rays])
-    sigmas = np.array([value.get(f"{d}.sigma_{i}") or value[f"{d}.sigma"] for i, d in rays])
-    thresholds = np.maximum(np.rint(medians * np.exp(sigmas * scores)), 1)
-
-    onset = study.guard.onset if study.guard else 0
-    guards = study.guard.trials if study.guard else 0
-    overshoot = value["guard_overshoot"]
-    guard_scales = onset + rng.choice(len(overshoot), (enrolled, guards), p=overshoot)
-    for row in guard_scales[attentive:] if guards else []:
-        lapses = rng.choice(guards, rng.integers(1, guards + 1), replace=False)
-        row[lapses] = rng.choice(value["guard_lapses"], len(lapses))
+    rng = seeded(study.seed, "cohort")
+    thresholds = _thresholds(rng, parameters, rays)
+    guard_scales = _guard_scales(rng, parameters, study)
 
     rows = []
-    for number, person in enumerate(rng.permutation(enrolled), start=1):
+    for number, person in enumerate(rng.permutation(parameters["enrolled"]), start=1):
         name = f"sim{number:02}"
-        answers = dict(zip(rays, thresholds[person], strict=True))
+        threshold_of = dict(zip(rays, thresholds[person], strict=True))
         guard_answers = iter(guard_scales[person])
         for trial, image, direction in study.trials(name).itertuples(index=False):
-            if direction != GUARD and (image, direction) not in answers:
+            if direction == GUARD:
+                threshold = next(guard_answers)
+            elif (image, direction) in threshold_of:
+                threshold = threshold_of[image, direction]
+            else:
                 continue
-            scale = next(guard_answers) if direction == GUARD else answers[image, direction]
-            limit = value["adversarial_most"] if direction in ADVERSARIAL else value["limit"]
-            gave_up = scale > limit and direction not in ADVERSARIAL
-            rows.append((name, image, direction, float(min(scale, limit)), bool(gave_up), trial))
+            if direction in ADVERSARIAL:  # in the paper, nobody gave up on an attack
+                scale = min(threshold, parameters["adversarial_most"])
+                gave_up = False
+            else:
+                scale = min(threshold, parameters["limit"])
+                gave_up = bool(threshold > scale)
+            rows.append((name, image, direction, float(scale), gave_up, trial))
     return pd.DataFrame(rows, columns=[*COLUMNS, "trial"]).assign(responses=SIMULATED)
+
+
+def _thresholds(rng: np.random.Generator, parameters: Toml, rays: list[Key]) -> np.ndarray:
+    """Whole scales, people x rays. The attentive people come first.
+
+    They share out each ray's log-normal quantiles, and the seed only decides who gets which.
+    Random draws would rarely meet the published figures, and nobody should hunt for a seed.
+    """
+    attentive = parameters["attentive"]
+    scores = correlated_normals(
+        rng, parameters["enrolled"], len(rays), parameters["personal_share"]
+    )
+    ranks = scores[:attentive].argsort(axis=0).argsort(axis=0)
+    scores[:attentive] = ndtri((ranks + 0.5) / attentive)
+    scores[attentive:] *= parameters["inattentive_spread"]
+
+    medians = []
+    sigmas = []
+    for image, direction in rays:
+        medians.append(parameters[f"{direction}.{image}"])
+        of_this_image = parameters.get(f"{direction}.sigma_{image}")
+        sigmas.append(of_this_image or parameters[f"{direction}.sigma"])
+    thresholds = np.array(medians) * np.exp(np.array(sigmas) * scores)
+    return np.maximum(np.rint(thresholds), 1)
+
+
+def _guard_scales(rng: np.random.Generator, parameters: Toml, study: Study) -> np.ndarray:
+    """Answers to the guard trials, people x trials. Each inattentive person fails one or more."""
+    enrolled = parameters["enrolled"]
+    if study.guard is None:
+        return np.empty((enrolled, 0))
+    trials = study.guard.trials
+    chances = parameters["guard_overshoot"]  # of stopping 0, 1, 2, ... steps after the onset
+    scales = study.guard.onset + rng.choice(len(chances), (enrolled, trials), p=chances)
+    for person in range(parameters["attentive"], enrolled):
+        how_many = rng.integers(1, trials + 1)
+        failed = rng.choice(trials, how_many, replace=False)
+        scales[person, failed] = rng.choice(parameters["guard_lapses"], how_many)
+    return scales

@@ -102,8 +102,8 @@ def test_interval_covers_the_truth_and_a_perfect_measure_stays_under_the_floor(
         for index, fit in enumerate(fits):
             values, bound = map(np.array, zip(*(fit(*cell) for cell in data), strict=True))
             row = condition_number(values * np.c_[units], bound[:, 0], "abcdef", np.full(6, people))
-            covered[index] += row["ci_low"] <= truth + 1e-9 and not row["ci_high"] < truth
-            quiet[index] += row["kappa"] <= row["noise_floor"]
+            covered[index] += row.ci_low <= truth + 1e-9 and not row.ci_high < truth
+            quiet[index] += row.kappa <= row.noise_floor
     print("coverage", covered / cohorts, "under the floor", quiet / cohorts)
     assert (covered / cohorts >= 0.93).all()
     assert (quiet / cohorts >= 0.93).all() if truth < 1.001 else not quiet.any()
