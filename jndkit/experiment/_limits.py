@@ -1,11 +1,11 @@
 """Limits on how fast a client may send, and the headers of every reply."""
 
-from typing import Any
+from collections.abc import Awaitable, Callable
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, Response
 from limits import RateLimitItemPerSecond, storage, strategies
 
-MAX_BODY_BYTES = 500_000
+MAX_BODY_BYTES = 500_000  # room for the longest path that the page records
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src data:; base-uri 'none'",
     "referrer-policy": "no-referrer",  # the status page's address holds the token
@@ -17,20 +17,24 @@ _HEADERS = {
 class RateLimit:
     """At most `requests` for each key within any `seconds`."""
 
-    def __init__(self, requests: int, seconds: int) -> None:
+    def __init__(self, *, requests: int, seconds: int) -> None:
         self._rate = RateLimitItemPerSecond(requests, seconds)
         self._limiter = strategies.MovingWindowRateLimiter(storage.MemoryStorage())
 
     def spend(self, key: str) -> None:
+        """Count one request, and refuse it if it is over the limit."""
         if not self._limiter.hit(self._rate, key):
             raise HTTPException(429, "Too many requests. Please wait.", {"Retry-After": "1"})
 
 
 def address(request: Request) -> str:
+    """The network address that a request came from."""
     return request.client.host if request.client else ""
 
 
-async def add_headers(request: Request, answer: Any) -> Any:
-    response = await answer(request)
+async def add_headers(
+    request: Request, reply_to: Callable[[Request], Awaitable[Response]]
+) -> Response:
+    response = await reply_to(request)
     response.headers.update(_HEADERS)
     return response

@@ -12,10 +12,14 @@ Measured = Annotated[float, Field(gt=0, le=100_000)]
 
 
 class Enrolment(BaseModel):
+    """The parameters in the address that a participant opened."""
+
     query: Annotated[dict[str, str], Field(max_length=50)] = {}
 
 
 class Conditions(BaseModel):
+    """What every answer records of the screen and of the time taken."""
+
     model_config = ConfigDict(extra="forbid")
 
     duration_ms: Count
@@ -29,6 +33,8 @@ class Conditions(BaseModel):
 
 
 class Adjustment(Conditions):
+    """An answer by adjustment. `path` has (milliseconds, scale) for each step shown."""
+
     scale: Scale
     gave_up: bool
     largest_scale: Scale
@@ -36,10 +42,14 @@ class Adjustment(Conditions):
 
     @model_validator(mode="after")
     def _scale_was_shown(self) -> Self:
-        if self.scale > self.largest_scale or (self.gave_up and self.scale != self.largest_scale):
+        never_shown = self.scale > self.largest_scale
+        gave_up_below_largest = self.gave_up and self.scale != self.largest_scale
+        if never_shown or gave_up_below_largest:
             raise ValueError("scale does not fit largest_scale")
         return self
 
 
 class Choice(Conditions):
+    """The answer to a forced choice. The server alone knows whether it is correct."""
+
     chosen: Literal["left", "right"]

@@ -16,7 +16,7 @@ from fastapi import HTTPException
 from ..core import InputError
 from ..study import Study
 from . import database
-from ._materials import Key, order_of
+from ._materials import Key, scheduled
 from ._messages import Adjustment, Choice, Conditions
 from .staircase import next_scale
 
@@ -182,7 +182,7 @@ class Sessions:
         return self._study.protocol.max_participants
 
     def _plan(self, name: str) -> list[tuple[Any, ...]]:
-        order = order_of(self._study.trials(name))
+        order = scheduled(self._study.trials(name))
         if not self._study.protocol.forced_choice:
             return [trial[:2] for trial in order]
         return [(*trial, secrets.choice(("left", "right"))) for trial in order]

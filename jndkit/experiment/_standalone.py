@@ -8,33 +8,47 @@ from pathlib import Path
 from ..core import PathLike, write_atomic
 from ..study import load_study
 from ..study.folder import find_folder
-from ._materials import PAGES, STATIC, client_config, script, without_server
+from ._materials import PAGES, client_config, script, stylesheet, without_server
 from .freezing import freeze
 
 
 def write_standalone(study: PathLike, file: PathLike | None = None) -> Path:
-    """Write the page, by default `experiment.html` in the study's folder.
+    """Write the experiment as one HTML file, for a lab machine or a static host.
 
-    It keeps progress across a reload, and ends by saving a CSV for the study's `responses/` folder.
+    The page keeps each participant's progress in the browser, and ends by saving a CSV for the
+    study's `responses/` folder.
+
+    Parameters
+    ----------
+    study : path
+        A study folder. Its stimuli are frozen first, if they are not yet.
+    file : path, optional
+        Where to write the page. By default it is `experiment.html` in the study's folder.
+
+    Returns
+    -------
+    pathlib.Path
+        The page.
     """
     freeze(study)
     loaded = load_study(study)
-    folder, trials = find_folder(study), loaded.trials()
+    folder = find_folder(study)
     target = Path(file) if file else folder / "experiment.html"
-    order, packed = without_server(loaded, trials)
+    trials = loaded.trials()
+    offline = without_server(loaded, trials)
     # A pilot and the main study may show the same stimuli, and must not share a browser's storage.
-    identity = [str(folder), target.name, loaded.title, loaded.stimuli_hash, order]
+    identity = [str(folder), target.name, loaded.title, loaded.stimuli_hash, offline.trials]
     data = {
         "config": client_config(loaded, loaded.protocol, trials) | {"ask_id": True},
         "study": hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16],
-        "trials": order,
-        "stimuli": [base64.b64encode(stimulus).decode() for stimulus in packed],
+        "trials": offline.trials,
+        "stimuli": [base64.b64encode(stimulus).decode() for stimulus in offline.stimuli],
         "seed": loaded.seed,
         "shuffle": loaded.protocol.order == "per_participant",
         "code": loaded.protocol.completion_code,
     }
-    css = (STATIC / "client.css").read_text("utf-8")
-    page = PAGES.get_template("page.html")
-    write_atomic(target, page.render(title=loaded.title, data=data, css=css, script=script()))
+    template = PAGES.get_template("page.html")
+    page = template.render(title=loaded.title, data=data, css=stylesheet(), script=script())
+    write_atomic(target, page)
     (folder / "responses").mkdir(exist_ok=True)
     return target

@@ -57,18 +57,12 @@ def new(
 ) -> None:
     """Make a study from pictures: a commented study.toml and frozen stimuli."""
     network = stated(network, mean=mean, std=std, size=size, features=features)
-    centres: dict[str, list[tuple[int, int]]] = {}
-    for given in eyes or []:
-        picture, x, y = _parts("--eyes", given, r"(.+)=\s*(\d+)\s*,\s*(\d+)", "cat=88,114")
-        centres.setdefault(picture, []).append((int(x), int(y)))
-    sources = [_parts("--own", g, r"(.+?):(.+?)=(.+)", "cat:jpeg=frames/") for g in own or []]
-    chosen = {"all": list(PAPER_DIRECTIONS), "none": []}.get(directions, names(directions))
     new_study(
         folder,
         images,
-        directions=chosen,
-        eyes=centres,
-        own={(picture, name): path for picture, name, path in sources},
+        directions=_directions(directions),
+        eyes=_eyes(eyes or []),
+        own=_own_directions(own or []),
         network=network or "auto",
         seed=seed,
         max_side=max_side,
@@ -77,6 +71,30 @@ def new(
     )
     print(f"Wrote {folder / 'study.toml'}: {len(load_study(folder).trials())} trials.")
     print(f"Edit {folder / 'consent.txt'}, then run: jndkit serve {shlex.quote(str(folder))}")
+
+
+def _directions(option: str) -> list[str]:
+    if option == "all":
+        return list(PAPER_DIRECTIONS)
+    if option == "none":
+        return []
+    return names(option)
+
+
+def _eyes(options: list[str]) -> dict[str, list[tuple[int, int]]]:
+    centres: dict[str, list[tuple[int, int]]] = {}
+    for given in options:
+        picture, x, y = _parts("--eyes", given, r"(.+)=\s*(\d+)\s*,\s*(\d+)", "cat=88,114")
+        centres.setdefault(picture, []).append((int(x), int(y)))
+    return centres
+
+
+def _own_directions(options: list[str]) -> dict[tuple[str, str], str]:
+    sources = {}
+    for given in options:
+        picture, name, path = _parts("--own", given, r"(.+?):(.+?)=(.+)", "cat:jpeg=frames/")
+        sources[picture, name] = path
+    return sources
 
 
 def _parts(option: str, given: str, pattern: str, example: str) -> tuple[str, ...]:
@@ -88,8 +106,12 @@ def _parts(option: str, given: str, pattern: str, example: str) -> tuple[str, ..
 
 def freeze(study: StudyName, device: Device = "auto") -> None:
     """Render the stimuli again after study.toml has been edited."""
-    verb = "Froze" if freezing.freeze(study, device) else "Nothing has changed in"
-    print(f"{verb} the stimuli {load_study(study).stimuli_hash}.")
+    changed = freezing.freeze(study, device)
+    stimuli = load_study(study).stimuli_hash
+    if changed:
+        print(f"Froze the stimuli {stimuli}.")
+    else:
+        print(f"Nothing has changed in the stimuli {stimuli}.")
 
 
 def serve(

@@ -1,5 +1,7 @@
 """Freezing a study's stimuli, unless people have already seen others."""
 
+from pathlib import Path
+
 from ..core import DATA, InputError, PathLike, listing
 from ..study import frozen
 from ..study.folder import edits, find_folder, settings_of
@@ -19,17 +21,23 @@ def freeze(study: PathLike, device: str = "auto") -> bool:
         )
     recipe = Recipe(folder, settings, settings.network, device)
     manifest = frozen.read_manifest(folder)
-    if manifest and not (edited := edits(recipe, manifest)):
-        return False
-    if manifest and database.has_participants(folder):
-        raise InputError(
-            f"{folder / 'study.toml'}: {listing(edited)} changed, but people have already seen "
-            f"these stimuli. Undo the change, or move {database.FILE} away to start afresh."
-        )
-    if manifest and has_files(folder):
-        raise InputError(
-            f"{folder / 'study.toml'}: {listing(edited)} changed, but people have already seen "
-            "these stimuli. Undo the change, or move responses/ away to start afresh."
-        )
+    if manifest:
+        edited = edits(recipe, manifest)
+        if not edited:
+            return False
+        _refuse_if_seen(folder, edited)
     frozen.write_stimuli(recipe)
     return True
+
+
+def _refuse_if_seen(folder: Path, edited: list[str]) -> None:
+    if database.has_participants(folder):
+        answers = database.FILE
+    elif has_files(folder):
+        answers = "responses/"
+    else:
+        return
+    raise InputError(
+        f"{folder / 'study.toml'}: {listing(edited)} changed, but people have already seen these "
+        f"stimuli. Undo the change, or move {answers} away to start afresh."
+    )

@@ -6,9 +6,8 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from ..core import InputError, PathLike, choices, listing, read_image, warn
+from ..core import InputError, PathLike, choices, listing, read_image, warn, write_atomic
 from ..core.files import file_name, unique_names
 from ..core.pixels import shrink, to_png
 from ..stimuli.directions import PAPER_DIRECTIONS
@@ -33,101 +32,164 @@ def new_study(
     max_side: int = FITS_A_LAPTOP,
     device: str = "auto",
     task: str = "adjustment",
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, object] | None = None,
 ) -> Path:
-    """Write a commented `study.toml` and frozen stimuli. If anything fails, nothing is left behind.
+    """Write a study folder: a commented `study.toml`, its texts and its frozen stimuli.
+
+    If anything fails, nothing is left behind.
 
     Parameters
     ----------
-    images : picture files. Each is named after its file, and shrunk to `max_side` if larger.
-    directions : which of the paper's to use
-    eyes : by picture name, the (x, y) of each eye in the picture as given
-    own : by (picture, direction name), a .npy array, an adversarial image or a folder of frames
-    task : "adjustment", or "forced-choice", whose three pictures make the default `max_side` 400
-    settings : other values for keys of study.toml's [protocol] and [viewing]
-    """
-    import jinja2
+    folder : path
+        Where to write the study.
+    images : sequence of path
+        Picture files. Each is named after its file.
+    directions : sequence of str
+        Which of the paper's directions to apply to every picture. By default all ten.
+    eyes : mapping, optional
+        By a picture's name, the (x, y) of each eye's centre, in pixels of the picture as given.
+    own : mapping, optional
+        By (picture, direction's name), the path of a .npy array, of an adversarial image or of a
+        folder of frames.
+    network : str
+        The network for FGSM, PGD and the DNN distances.
+    seed : int
+        Places the dots, starts PGD, and shuffles the trials.
+    max_side : int
+        A picture with a longer side, in pixels, is shrunk to this. A forced choice shows three
+        pictures side by side, so there the default is 400.
+    device : str
+        Where the attacks run: "auto", "cpu" or a torch device.
+    task : str
+        "adjustment" or "forced-choice".
+    settings : mapping, optional
+        Other values for keys of `[protocol]` and `[viewing]` in study.toml.
 
+    Returns
+    -------
+    pathlib.Path
+        The study's folder.
+    """
     if task not in TASKS:
         raise InputError(f"Unknown task {task!r}. {choices(task, TASKS)}")
     if task == "forced-choice" and max_side == FITS_A_LAPTOP:
         max_side = THREE_FIT_A_LAPTOP
-    target, files = Path(folder).expanduser(), [Path(image) for image in images]
-    names, eyes, own = unique_names(files), eyes or {}, own or {}
+    target = Path(folder).expanduser()
+    files = [Path(image) for image in images]
+    names = unique_names(files)
+    eyes = eyes or {}
+    own = own or {}
     if not files or not 1 <= max_side <= MAX_SIDE:
         raise InputError(f"A study needs a picture, and a max_side from 1 to {MAX_SIDE}.")
-    for name in {*eyes, *(image for image, _ in own)} - set(names):
-        raise InputError(f"No picture is named {name!r}. {choices(name, names)}")
-    written = ["study.toml", "images", "stimuli", "guard.png", "consent.txt", "instructions.txt"]
-    if taken := [name for name in written + ["directions"] * bool(own) if (target / name).exists()]:
-        raise InputError(f"{target} already holds {listing(taken)}. Choose a new folder.")
+    for name in [*eyes, *(image for image, _ in own)]:
+        if name not in names:
+            raise InputError(f"No picture is named {name!r}. {choices(name, names)}")
+    _refuse_to_overwrite(target, with_directions=bool(own))
 
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch).resolve()
-        (draft / "images").mkdir()
-        templates = jinja2.Environment(keep_trailing_newline=True)  # TOML, so no HTML escaping
-        templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
-        text = templates.from_string((TEMPLATES / "study.toml.jinja").read_text()).render(
+        pictures = [
+            _add_picture(draft, name, file, eyes.get(name, []), max_side)
+            for name, file in zip(names, files, strict=True)
+        ]
+        own_directions = [
+            _add_direction(draft, image, name, Path(source))
+            for (image, name), source in own.items()
+        ]
+        text = _study_toml(
             title=target.resolve().name,
             seed=seed,
             task=task,
             network=network,
             directions=list(directions),
-            pictures=[
-                _add_picture(draft, name, file, eyes.get(name, []), max_side)
-                for name, file in zip(names, files, strict=True)
-            ],
-            own_directions=[_add_direction(draft, *key, Path(path)) for key, path in own.items()],
+            pictures=pictures,
+            own_directions=own_directions,
         )
         for key, value in (settings or {}).items():
-            if not (line := re.search(rf"(?m)^{re.escape(key)} = (.*?)(  #.*)?$", text)):
-                raise InputError(f"A new study.toml for this task has no key {key!r}.")
-            text = text[: line.start(1)] + json.dumps(value) + text[line.end(1) :]
+            text = _with_setting(text, key, value)
         (draft / "study.toml").write_text(text, encoding="utf-8")
         shutil.copyfile(DEFAULT_GUARD, draft / DEFAULT_GUARD.name)
         for key in ("consent", "instructions"):
             shutil.copyfile(default_text(key, task), draft / f"{key}.txt")
-        try:
-            freeze(draft, device)
-        except InputError as error:
-            message = str(error).replace(f"{draft / 'study.toml'}: ", "")
-            raise InputError(message.replace(str(draft), str(target))) from None
-        target.mkdir(parents=True, exist_ok=True)
-        for entry in draft.iterdir():
-            shutil.move(entry, target / entry.name)
+        _freeze_and_move(draft, target, device)
     return target
 
 
 def default_text(key: str, task: str) -> Path:
     """The file with the task's "consent" or "instructions"."""
-    own = (key, task) == ("instructions", "forced-choice")
-    return TEMPLATES / ("choice_instructions.txt" if own else f"{key}.txt")
+    if key == "instructions" and task == "forced-choice":
+        return TEMPLATES / "choice_instructions.txt"
+    return TEMPLATES / f"{key}.txt"
+
+
+def _refuse_to_overwrite(target: Path, *, with_directions: bool) -> None:
+    written = ["study.toml", "images", "stimuli", "guard.png", "consent.txt", "instructions.txt"]
+    if with_directions:
+        written.append("directions")
+    taken = [name for name in written if (target / name).exists()]
+    if taken:
+        raise InputError(f"{target} already holds {listing(taken)}. Choose a new folder.")
 
 
 def _add_picture(
     draft: Path, name: str, file: Path, eyes: Sequence[tuple[int, int]], max_side: int
-) -> dict[str, Any]:
+) -> dict[str, object]:
+    """Copy a picture into the draft, and return its entry for study.toml."""
     given = read_image(file)
     picture = shrink(given, max_side)
+    height, width = picture.shape[:2]
     if picture.shape != given.shape:
-        warn(f"{file} was shrunk to {picture.shape[1]} x {picture.shape[0]} to fit a screen.")
-    (draft / "images" / f"{name}.png").write_bytes(to_png(picture))
-    across, down = picture.shape[1] / given.shape[1], picture.shape[0] / given.shape[0]
-    moved = [[int(x * across), int(y * down)] for x, y in eyes]
-    return {"name": name, "file": f"images/{name}.png", "eyes": moved}
+        warn(f"{file} was shrunk to {width} x {height} to fit a screen.")
+    copy = f"images/{name}.png"
+    write_atomic(draft / copy, to_png(picture))
+    across = width / given.shape[1]
+    down = height / given.shape[0]
+    moved_eyes = [[int(x * across), int(y * down)] for x, y in eyes]
+    return {"name": name, "file": copy, "eyes": moved_eyes}
 
 
 def _add_direction(draft: Path, image: str, name: str, source: Path) -> dict[str, str]:
+    """Copy a direction's source into the draft, and return its entry for study.toml."""
     if not source.exists():
         raise InputError(f"{source}, given for the direction {name!r}, does not exist.")
-    kind = "frames" if source.is_dir() else "array" if source.suffix == ".npy" else "adversarial"
     (draft / "directions").mkdir(exist_ok=True)
-    number = len(list((draft / "directions").iterdir())) + 1
+    number = len(list((draft / "directions").iterdir())) + 1  # two sources may have one name
     copy = f"directions/{number}_{file_name(source.name)}"
-    if kind == "frames":
+    if source.is_dir():
+        kind = "frames"
         (draft / copy).mkdir()
         for frame in frames_in(source):
             shutil.copyfile(frame, draft / copy / frame.name)
     else:
+        kind = "array" if source.suffix == ".npy" else "adversarial"
         shutil.copyfile(source, draft / copy)
     return {"name": name, "image": image, kind: copy}
+
+
+def _study_toml(**values: object) -> str:
+    import jinja2  # here, so that the commands that make no study start sooner
+
+    templates = jinja2.Environment(keep_trailing_newline=True)  # TOML, so no HTML escaping
+    templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
+    template = templates.from_string((TEMPLATES / "study.toml.jinja").read_text())
+    return template.render(**values)
+
+
+def _with_setting(text: str, key: str, value: object) -> str:
+    """The text of study.toml with another value for one key. The key's comment stays."""
+    line = re.search(rf"(?m)^{re.escape(key)} = (?P<value>.*?)(  #.*)?$", text)
+    if not line:
+        raise InputError(f"A new study.toml for this task has no key {key!r}.")
+    return text[: line.start("value")] + json.dumps(value) + text[line.end("value") :]
+
+
+def _freeze_and_move(draft: Path, target: Path, device: str) -> None:
+    try:
+        freeze(draft, device)
+    except InputError as error:
+        # The user has never seen the draft, so the message must not name it.
+        message = str(error).replace(f"{draft / 'study.toml'}: ", "")
+        raise InputError(message.replace(str(draft), str(target))) from None
+    target.mkdir(parents=True, exist_ok=True)
+    for entry in draft.iterdir():
+        shutil.move(entry, target / entry.name)

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -14,49 +15,90 @@ from ..stimuli import project
 from ..study.recipe import MAX_SIDE
 from .new import THREE_FIT_A_LAPTOP, new_study
 
+Pair = tuple[str, str, np.ndarray, np.ndarray]  # picture's name, attack's name, clean, attacked
+
 _TRIALS = 180  # about ten minutes
+_MOST_REPEATS = 20
+_LONGEST_NAME = 90  # study.toml takes 100 characters, and a number may have to be added
 
 
 def repeats_for(pairs: int) -> int:
-    return int(np.clip(_TRIALS // pairs, 1, 20))
+    """How often each of so many pairs is shown, for a study of about ten minutes."""
+    return int(np.clip(_TRIALS // pairs, 1, _MOST_REPEATS))
 
 
-def pair_study(
-    folder: PathLike, pairs: Iterable[tuple[str, str, np.ndarray, np.ndarray]], display: Display
-) -> Path:
-    """From (picture's name, attack's name, clean image, attacked image). It has catch trials."""
+def pair_study(folder: PathLike, pairs: Iterable[Pair], display: Display) -> Path:
+    """Write a forced-choice study, with catch trials, that shows these pairs on this display."""
     if display.magnification % 1:
         raise InputError("A study shows whole pixels, so its magnification must be a whole number.")
     with tempfile.TemporaryDirectory() as scratch:
-        files: dict[str, Path] = {}
-        own: dict[tuple[str, str], Path] = {}
-        same, rounded, side = [], False, 0
-        for image, attack, *pair in pairs:
-            first, second = (project(one.astype(float)) for one in pair)
-            rounded |= not np.array_equal(second, pair[1])
-            if np.array_equal(first, second):
-                same.append(f"{image} by {attack}")
-                continue
-            if image not in files:
-                name = file_name(image)[:90]
-                clash = any(file.stem.casefold() == name.casefold() for file in files.values())
-                files[image] = Path(scratch) / f"{name}{f'_{len(files)}' * clash}.png"
-                write_atomic(files[image], to_png(first))
-            own[files[image].stem, attack] = frames = Path(scratch) / f"pair{len(own)}" / "attack"
-            write_atomic(frames / "1.png", to_png(second))
-            side = max(side, *first.shape[:2])
-        if not own:
+        sources = _Sources(Path(scratch))
+        for image, attack, clean, attacked in pairs:
+            sources.add(image, attack, clean, attacked)
+        if not sources.attacks:
             raise InputError("No pair differs in its 8-bit pixels, so there is nothing to judge.")
-        if same:
-            warn(f"Pairs that do not differ in 8 bits are left out of the study: {listing(same)}.")
-        if rounded:
-            warn("A screen shows 8 bits, so the study's attacks are rounded.")
-        if side * display.magnification > THREE_FIT_A_LAPTOP:
-            warn(
-                f"Three pictures of {side * display.magnification:g} pixels stand side by side, "
-                "which needs more than a laptop's screen. Shrinking would change them."
-            )
-        settings = {"scales": [1], "repeats": repeats_for(len(own)), "order": "per_participant"}
-        settings |= {"magnification": int(display.magnification), **dict(display.screen)}
-        options = {"directions": [], "own": own, "max_side": MAX_SIDE, "settings": settings}
-        return new_study(folder, list(files.values()), task="forced-choice", **options)  # type: ignore[arg-type]
+        _warn_of_changes(sources, display)
+        return new_study(
+            folder,
+            list(sources.pictures.values()),
+            task="forced-choice",
+            directions=[],
+            own=sources.attacks,
+            max_side=MAX_SIDE,
+            settings={
+                "scales": [1],
+                "repeats": repeats_for(len(sources.attacks)),
+                "order": "per_participant",
+                "magnification": int(display.magnification),
+                **dict(display.screen),
+            },
+        )
+
+
+@dataclass
+class _Sources:
+    """The pairs as the files that `new_study` takes, written one by one to save memory."""
+
+    scratch: Path
+    pictures: dict[str, Path] = field(default_factory=dict)
+    attacks: dict[tuple[str, str], Path] = field(default_factory=dict)  # folders of one frame
+    identical: list[str] = field(default_factory=list)
+    rounded: bool = False
+    longest_side: int = 0
+
+    def add(self, image: str, attack: str, clean: np.ndarray, attacked: np.ndarray) -> None:
+        shown_clean = project(clean.astype(float))
+        shown_attacked = project(attacked.astype(float))
+        if not np.array_equal(shown_attacked, attacked):
+            self.rounded = True
+        if np.array_equal(shown_clean, shown_attacked):
+            self.identical.append(f"{image} by {attack}")
+            return
+        if image not in self.pictures:
+            self.pictures[image] = self._free_file(image)
+            write_atomic(self.pictures[image], to_png(shown_clean))
+        frames = self.scratch / f"pair{len(self.attacks)}" / "attack"
+        write_atomic(frames / "1.png", to_png(shown_attacked))
+        self.attacks[self.pictures[image].stem, attack] = frames
+        self.longest_side = max(self.longest_side, *shown_clean.shape[:2])
+
+    def _free_file(self, image: str) -> Path:
+        name = file_name(image)[:_LONGEST_NAME]
+        taken = {file.stem.casefold() for file in self.pictures.values()}
+        if name.casefold() in taken:
+            name = f"{name}_{len(self.pictures)}"
+        return self.scratch / f"{name}.png"
+
+
+def _warn_of_changes(sources: _Sources, display: Display) -> None:
+    if sources.identical:
+        names = listing(sources.identical)
+        warn(f"Pairs that do not differ in 8 bits are left out of the study: {names}.")
+    if sources.rounded:
+        warn("A screen shows 8 bits, so the study's attacks are rounded.")
+    shown_side = sources.longest_side * display.magnification
+    if shown_side > THREE_FIT_A_LAPTOP:
+        warn(
+            f"Three pictures of {shown_side:g} pixels stand side by side, which needs more than a "
+            "laptop's screen. Shrinking would change them."
+        )

@@ -8,9 +8,20 @@ from ..plots.style import Figure, blank_figure, log_axis, styled
 
 @styled
 def planning(plan: pd.DataFrame, wanted: float) -> Figure:
-    """The interval on kappa against the number of participants.
+    """Draw the interval on kappa against the number of participants.
 
-    A plan with `trials` has a line for each number of them, on the image with the widest interval.
+    Parameters
+    ----------
+    plan : pandas.DataFrame
+        What `jndkit.experiment.plan` returned. If it has a column `trials`, each number of trials
+        gets a line, for the image with the widest interval. Otherwise each image gets one.
+    wanted : float
+        The wanted factor F of the interval [kappa / F, kappa F], drawn as a dashed line.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The median F, shaded up to its 90th percentile.
     """
     figure = blank_figure(2.6, plan, width=5.6)
     axes = figure.subplots()

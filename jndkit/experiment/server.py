@@ -22,6 +22,7 @@ from ..stimuli import Ray
 from ..study import load_study
 from ..study.folder import find_folder
 from . import _materials as materials
+from . import _packing as packing
 from ._limits import MAX_BODY_BYTES, RateLimit, add_headers, address
 from ._materials import PAGES, STATIC, Key
 from ._messages import Adjustment, Choice, Enrolment
@@ -56,8 +57,14 @@ def create_app(study: PathLike) -> FastAPI:
     sessions = Sessions(loaded, limits)
     secret, client = researcher_token(folder), materials.script()
     # A classroom shares one address, so its limits are far wider than one participant's.
-    per_address, per_person = RateLimit(6000, 30), RateLimit(200, 10)
-    enrolments, wrong_tokens = RateLimit(400, 200), RateLimit(30, 60)
+    per_address, per_person = (
+        RateLimit(requests=6000, seconds=30),
+        RateLimit(requests=200, seconds=10),
+    )
+    enrolments, wrong_tokens = (
+        RateLimit(requests=400, seconds=200),
+        RateLimit(requests=30, seconds=60),
+    )
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -70,7 +77,7 @@ def create_app(study: PathLike) -> FastAPI:
 
     @functools.lru_cache(maxsize=128)
     def packed(key: Key | None) -> bytes:
-        return materials.pack(loaded.ray(*key) if key else materials.practice_ray())
+        return packing.pack_ray(loaded.ray(*key) if key else materials.practice_ray())
 
     @functools.lru_cache(maxsize=128)
     def ray(key: Key) -> Ray:
@@ -78,7 +85,7 @@ def create_app(study: PathLike) -> FastAPI:
 
     @functools.cache
     def last_scale(key: Key) -> int:
-        return materials.last_scale(loaded.ray(*key))
+        return packing.last_scale(loaded.ray(*key))
 
     async def anybody(request: Request) -> None:
         per_address.spend(address(request))
@@ -151,14 +158,14 @@ def create_app(study: PathLike) -> FastAPI:
     def stimulus(trial: int, person: Person) -> Response:
         due = sessions.due(person, trial) if trial else None
         if due and due.scale and due.changed:
-            content = materials.pack_choice(ray(due.key), due.scale, due.changed)
+            content = packing.pack_choice(ray(due.key), due.scale, due.changed)
         else:
             content = packed(due.key if due else None)
         return Response(content, media_type="application/octet-stream")
 
     @app.get("/api/trials/{trial}/original")
     def original(trial: int, person: Person) -> Response:
-        content = materials.pack_original(ray(sessions.due(person, trial).key))
+        content = packing.pack_original(ray(sessions.due(person, trial).key))
         return Response(content, media_type="application/octet-stream")
 
     Answer: Any = Choice if choosing else Adjustment
