@@ -11,7 +11,7 @@ permissions:
 jobs:
   lint-and-test:
     runs-on: ubuntu-latest
-    # Debian has both browsers as ordinary packages, and .ci/run installs them with apt.
+    # Debian has the browsers, LaTeX and nginx as ordinary packages, which .ci/run installs with apt.
     container: python:3.12-bookworm
     timeout-minutes: 40
     steps:
