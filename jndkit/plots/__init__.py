@@ -3,18 +3,12 @@
 from typing import TYPE_CHECKING
 
 from .._compat import forwarded
-from ._answers import (
-    box_plots,
-    forest,
-    give_up_bias,
-    published_against_regenerated,
-    rests_on,
-    result,
-    survival_curves,
-)
-from ._rays import ladders, two_rays
+from ._answers import box_plots, rests_on, survival_curves
+from ._kappa import forest, give_up_bias, published_against_regenerated, result
+from ._ladders import ladders
 from ._screens import screens
 from ._stimuli import directions, error_types, side_by_side, trial_order
+from ._two_rays import two_rays
 
 if TYPE_CHECKING:
     from .._compat.plots import *  # noqa: F403

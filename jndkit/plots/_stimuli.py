@@ -1,45 +1,48 @@
 """Figures of the design: the two error types, the directions and the order of trials."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
+from numpy.typing import ArrayLike
 
 from ..stimuli import Ray
 from ..stimuli.directions import ADVERSARIAL, CRAFTED
 from ..stimuli.protocol import GUARD
 from ..study import Study
-from .style import GREEN, GREY, RED, SKY, YELLOW, Figure, blank_figure, grid, picture, styled
+from .style import GREEN, GREY, RED, SKY, WIDTH, YELLOW, Figure, blank_figure, grid, picture, styled
+
+_FEW_DIRECTIONS = 15  # up to this many, panels are large enough for an inset
+_SMALLEST_FOR_INSET = 48  # pixels a side; in a smaller picture, single pixels show anyway
+_TRIAL_COLOURS = {"±1 direction": GREEN, "adversarial": RED, "guard": SKY, "other direction": GREY}
+_TRIALS_IN_A_ROW = 7
+_FORCED_CHOICES_SHOWN = 5 * _TRIALS_IN_A_ROW  # of hundreds
 
 
 @styled
 def error_types() -> Figure:
-    """The paper's Figure 1: a schematic of where a distance and perception disagree."""
+    """Draw the paper's Figure 1: a schematic of where a distance and perception disagree.
+
+    Returns
+    -------
+    Figure
+    """
     figure = blank_figure(2.7, width=5.6)
     axes = figure.subplots()
-    angle = np.linspace(0, 2 * np.pi, 721)
+    angles = np.linspace(0, 2 * np.pi, 721)
+    circle = np.array([np.cos(angles), np.sin(angles)])  # the budget
+    jnd = _schematic_jnd(angles)
 
-    def human(a: np.ndarray | float) -> np.ndarray:
-        return 1.04 + 0.52 * np.cos(2 * (a - 0.3)) + 0.09 * np.sin(3 * a)
-
-    def outline(radius: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        return radius * np.cos(angle), radius * np.sin(angle)
-
-    axes.fill(*outline(human(angle)), color=YELLOW, lw=0)
-    axes.fill(*outline(1.0), color=SKY, lw=0)
-    axes.fill(*outline(np.minimum(human(angle), 1)), color="white", lw=0)
-    axes.plot(*outline(1.0), color=GREY, ls="--")
-    axes.plot(*outline(human(angle)), color=GREEN, lw=1.8)
-    for mark, a, reach in (("₁", 0.3, 2.0), ("₂", 1.87, 1.35)):
-        unit = np.array([np.cos(a), np.sin(a)])
-        axes.annotate("", reach * unit, (0, 0), arrowprops={"arrowstyle": "-|>", "color": "black"})
-        axes.annotate(f"v{mark}", (reach + 0.1) * unit, ha="center", va="center", fontsize=9)
-        for name, radius in (("x", float(human(a))), ("z", 1.0)):
-            axes.plot(*radius * unit, "o", color="black", ms=4)
-            shift = (3, -10) if a < 1 else (3, 5) if name == "z" else (-11, -9)
-            axes.annotate(name + mark, radius * unit, shift, textcoords="offset points", fontsize=9)
+    axes.fill(*(jnd * circle), color=YELLOW, lw=0)
+    axes.fill(*circle, color=SKY, lw=0)
+    axes.fill(*(np.minimum(jnd, 1) * circle), color="white", lw=0)  # where the two agree
+    axes.plot(*circle, color=GREY, ls="--")
+    axes.plot(*(jnd * circle), color=GREEN, lw=1.8)
+    _schematic_ray(axes, "₁", angle=0.3, length=2.0, x_shift=(3, -10), z_shift=(3, -10))
+    _schematic_ray(axes, "₂", angle=1.87, length=1.35, x_shift=(-11, -9), z_shift=(3, 5))
     axes.plot(0, 0, "o", color="black", ms=4)
     axes.text(-0.05, -0.22, "x₀", fontsize=9)
     axes.set(aspect="equal", xlim=(-1.6, 2.15), ylim=(-1.1, 1.5))
@@ -54,53 +57,109 @@ def error_types() -> Figure:
     return figure
 
 
+def _schematic_jnd(angle: ArrayLike) -> np.ndarray:
+    """A made-up outline, outside the unit circle in some directions and inside it in others."""
+    angle = np.asarray(angle)
+    return 1.04 + 0.52 * np.cos(2 * (angle - 0.3)) + 0.09 * np.sin(3 * angle)
+
+
+def _schematic_ray(
+    axes: Axes,
+    subscript: str,
+    angle: float,
+    length: float,
+    x_shift: tuple[int, int],
+    z_shift: tuple[int, int],
+) -> None:
+    """An arrow v, with x at the JND and z at the budget. Shifts, in points, place their names."""
+    unit = np.array([np.cos(angle), np.sin(angle)])
+    axes.annotate("", length * unit, (0, 0), arrowprops={"arrowstyle": "-|>", "color": "black"})
+    axes.annotate(f"v{subscript}", (length + 0.1) * unit, ha="center", va="center", fontsize=9)
+    for name, point, shift in [("x", _schematic_jnd(angle) * unit, x_shift), ("z", unit, z_shift)]:
+        axes.plot(*point, "o", color="black", ms=4)
+        axes.annotate(name + subscript, tuple(point), shift, textcoords="offset points", fontsize=9)
+
+
 @styled
 def side_by_side(pictures: Mapping[str, np.ndarray]) -> Figure:
-    """Pictures in a row, under their titles."""
+    """Draw pictures in a row.
+
+    Parameters
+    ----------
+    pictures : dict
+        By its title, each picture as an H x W x 3 or H x W array in 0-255.
+
+    Returns
+    -------
+    Figure
+    """
     figure = blank_figure(2.65)
-    for axes, (title, image) in zip(
-        grid(figure, *[len(pictures)] * 2), pictures.items(), strict=True
-    ):
+    panels = grid(figure, len(pictures), columns=len(pictures))
+    for axes, (title, image) in zip(panels, pictures.items(), strict=True):
         picture(axes, image, title, fontsize=9)
     return figure
 
 
 @styled
 def directions(study: Study, image: str) -> Figure:
-    """The paper's Figure 3: each direction at its ray's limit, with a zoom on small changes."""
-    names = [direction for picture_name, direction in study.rays if picture_name == image]
-    columns = min(len(names), 5) if len(names) <= 15 else 9
+    """Draw the paper's Figure 3: each direction at the end of its ray.
+
+    An inset enlarges a change that is small or fine.
+
+    Parameters
+    ----------
+    study : Study
+        It holds the rays.
+    image : str
+        The image's name in the study.
+
+    Returns
+    -------
+    Figure
+    """
+    names = [direction for its_image, direction in study.rays if its_image == image]
+    are_few = len(names) <= _FEW_DIRECTIONS
+    columns = min(len(names), 5) if are_few else 9
+    rows = math.ceil(len(names) / columns)
     height, width = study.ray(image, names[0]).origin.shape[:2]
-    side = min(7.2 / columns, 2.4)
-    attacker = set(names) & set(ADVERSARIAL) and study.attack_network()
-    tall = (side * min(height / width, 2) + 0.2) * -(-len(names) // columns) + 0.2
-    figure = blank_figure(
-        tall, f"Network: {attacker}." if attacker else "", max(side * columns, 3.6)
-    )
+    panel_width = min(WIDTH / columns, 2.4)
+    panel_height = panel_width * min(height / width, 2) + 0.2
+
+    has_attacks = any(name in ADVERSARIAL for name in names)
+    network = study.attack_network() if has_attacks else None
+    note = f"Network: {network}." if network else ""
+    figure = blank_figure(panel_height * rows + 0.2, note, width=max(panel_width * columns, 3.6))
+
     limits = set()
     for axes, name in zip(grid(figure, len(names), columns), names, strict=True):
         ray = study.ray(image, name)
         limits.add(ray.limit)
-        picture(axes, ray.at(ray.limit), name, fontsize=7.5 if columns <= 5 else 6)
-        if columns <= 5:
-            _zoom(axes, ray)
+        picture(axes, ray.at(ray.limit), name, fontsize=7.5 if are_few else 6)
+        if are_few:
+            _inset(axes, ray)
     where = f"scale {limits.pop():g}" if len(limits) == 1 else "the end of each ray"
     figure.suptitle(f"{image}, at {where}", fontsize=9)
     return figure
 
 
-def _zoom(axes: Axes, ray: Ray) -> None:
+def _inset(axes: Axes, ray: Ray) -> None:
+    """Enlarge a square around the most central changed pixel, in the corner farthest from it."""
     changed = np.argwhere(np.atleast_3d(ray.direction).any(axis=2))
     height, width = ray.origin.shape[:2]
-    dense = len(changed) > 0.05 * height * width
-    if min(height, width) < 48 or (dense and not ray.open_ended):
+    # A change to over 5% of the pixels is plain to see, unless it is an attack's fine pattern.
+    is_plain = len(changed) > 0.05 * height * width and not ray.open_ended
+    if is_plain or min(height, width) < _SMALLEST_FOR_INSET:
         return
-    row, column = changed[np.argmin(((changed - changed.mean(axis=0)) ** 2).sum(axis=1))]
-    half = 5 if len(changed) < 5 else 15
-    top, left = np.clip([row - half, column - half], 0, np.array([height, width]) - 2 * half - 1)
-    size = 2 * half + 1
-    corner = (0.59 if column <= width / 2 else 0.01, 0.01 if row <= height / 2 else 0.59)
-    inset = axes.inset_axes((*corner, 0.4, 0.4))
+
+    from_centre = ((changed - changed.mean(axis=0)) ** 2).sum(axis=1)
+    row, column = changed[np.argmin(from_centre)]
+    size = 11 if len(changed) < 5 else 31
+    top = np.clip(row - size // 2, 0, height - size)
+    left = np.clip(column - size // 2, 0, width - size)
+
+    x = 0.59 if column <= width / 2 else 0.01
+    y = 0.01 if row <= height / 2 else 0.59
+    inset = axes.inset_axes((x, y, 0.4, 0.4))
     picture(inset, ray.at(ray.limit)[top : top + size, left : left + size])
     inset.spines[:].set(visible=True, color=SKY, linewidth=1)
     axes.add_patch(Rectangle((left - 0.5, top - 0.5), size, size, fill=False, ec=SKY, lw=0.8))
@@ -108,31 +167,57 @@ def _zoom(axes: Axes, ray: Ray) -> None:
 
 @styled
 def trial_order(study: Study) -> Figure:
-    """The paper's Figure 4: the trials from left to right, row after row."""
-    every, columns = study.trials()[["trial", "image", "direction"]], 7
-    trials = every.head(35) if study.protocol.forced_choice else every
-    rows = -(-len(trials) // columns)
+    """Draw the paper's Figure 4: the trials from left to right, row after row.
+
+    Parameters
+    ----------
+    study : Study
+        Its seed gives the order.
+
+    Returns
+    -------
+    Figure
+    """
+    every_trial = study.trials()[["trial", "image", "direction"]]
+    shown = every_trial
+    if study.protocol.forced_choice:
+        shown = every_trial.head(_FORCED_CHOICES_SHOWN)
+    rows = math.ceil(len(shown) / _TRIALS_IN_A_ROW)
     figure = blank_figure(0.42 * rows + 0.5)
     axes = figure.subplots()
-    kinds = {"±1 direction": GREEN, "adversarial": RED, "guard": SKY, "other direction": GREY}
-    used = set()
-    for trial, image, direction in trials.itertuples(index=False):
-        named = [direction in CRAFTED, direction in ADVERSARIAL, direction == GUARD, True]
-        kind = list(kinds)[named.index(True)]
-        used.add(kind)
-        row, column = divmod(trial - 1, columns)
-        axes.add_patch(Rectangle((column, row), 0.96, 0.9, color=kinds[kind], alpha=0.3, lw=0))
+
+    for trial, image, direction in shown.itertuples(index=False):
+        row, column = divmod(trial - 1, _TRIALS_IN_A_ROW)
+        colour = _TRIAL_COLOURS[_kind_of(direction)]
+        axes.add_patch(Rectangle((column, row), 0.96, 0.9, color=colour, alpha=0.3, lw=0))
         axes.text(column + 0.03, row + 0.08, str(trial), fontsize=6, va="top", color=GREY)
         label = GUARD if direction == GUARD else f"{image[:12]}\n{direction[:16]}"
         axes.text(column + 0.5, row + 0.47, label, ha="center", va="center", fontsize=7)
-    axes.set(xlim=(0, columns), ylim=(rows, 0))
+    axes.set(xlim=(0, _TRIALS_IN_A_ROW), ylim=(rows, 0))
     axes.axis("off")
-    if len(trials) < len(every):
-        axes.set_title(f"The first {len(trials)} of {len(every)} forced choices, in one order")
+
+    if len(shown) < len(every_trial):
+        axes.set_title(f"The first {len(shown)} of {len(every_trial)} forced choices, in one order")
     elif study.protocol.order == "per_participant":
         axes.set_title("One of the orders: each participant gets their own")
     elif not study.guard:
         axes.set_title("The seeded order in which jndkit would show these trials")
-    handles = [Patch(color=c, alpha=0.3, lw=0, label=k) for k, c in kinds.items() if k in used]
+
+    kinds = {_kind_of(direction) for direction in shown["direction"]}
+    handles = [
+        Patch(color=colour, alpha=0.3, lw=0, label=kind)
+        for kind, colour in _TRIAL_COLOURS.items()
+        if kind in kinds
+    ]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
+
+
+def _kind_of(direction: str) -> str:
+    if direction in CRAFTED:
+        return "±1 direction"
+    if direction in ADVERSARIAL:
+        return "adversarial"
+    if direction == GUARD:
+        return "guard"
+    return "other direction"

@@ -3,10 +3,11 @@
 import contextlib
 import functools
 import io
+import math
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import matplotlib as mpl
 import numpy as np
@@ -17,14 +18,23 @@ from matplotlib.axes import Axes
 
 from ..core import footnote
 
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY = COLOURS = (
-    *("#0072B2", "#E69F00", "#009E73", "#D55E00"),
-    *("#CC79A7", "#56B4E9", "#F0E442", "#666666"),
-)
-WIDTH = 7.2
-COLUMN = 3.45  # inches: one column of a two-column paper
-PER_PAGE = 3
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+RED = "#D55E00"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
+YELLOW = "#F0E442"
+GREY = "#666666"
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY)
+LIGHT_GREY = "#cccccc"  # for a bar that others are compared with
+PALE_GREY = "#eeeeee"  # for a region behind the data
 
+WIDTH = 7.2  # inches: the full width of a two-column paper
+COLUMN = 3.45  # inches: one of its columns
+PER_PAGE = 3  # images on one page of a figure
+
+# matplotlib types its settings' names one by one, so a plain dict of them needs `Any`.
 _STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -41,18 +51,17 @@ _STYLE: Any = {
     "lines.linewidth": 1.2,
     "axes.prop_cycle": cycler(color=COLOURS),
     "image.interpolation": "none",
-    "pdf.fonttype": 42,
+    "pdf.fonttype": 42,  # TrueType, since many publishers refuse matplotlib's default
     "text.parse_math": False,  # users' names may hold dollar signs
     "savefig.dpi": 200,
 }
-_FONT_SIZES = [
-    "font.size",
-    "axes.titlesize",
-    "xtick.labelsize",
-    "ytick.labelsize",
-    "legend.fontsize",
-]
+_FONT_SIZES = [name for name in _STYLE if name.endswith("size")]
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+# The footer, whose text is of 7 points.
+_FOOTER_LETTERS_PER_INCH = 19
+_FOOTER_LINE = 0.13  # inches
+_FOOTER_MARGIN = 0.06  # inches
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -74,67 +83,96 @@ class Figure(figure.Figure):
         return _saved(self, format="png", dpi=120)
 
 
+Pages = list[Callable[[], Figure]]
+
+
 @contextlib.contextmanager
 def look(font_size: float = 8) -> Iterator[None]:
     """jndkit's style, for a `with` block or as a decorator. All text grows with `font_size`."""
-    sizes: Any = {name: _STYLE[name] * font_size / _STYLE["font.size"] for name in _FONT_SIZES}
+    sizes = {name: _STYLE[name] * font_size / _STYLE["font.size"] for name in _FONT_SIZES}
     with mpl.rc_context(_STYLE | sizes), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "vert: bool")  # seaborn passes matplotlib an old argument
         yield
 
 
 def styled(draw: Callable[P, R]) -> Callable[P, R]:
+    """A decorator for a function that draws in jndkit's style."""
     return look()(draw)
 
 
 def blank_figure(height: float, source: pd.DataFrame | str = "", width: float = WIDTH) -> Figure:
-    """A blank figure, with a footer that says what `source` rests on."""
-    note = textwrap.fill(source if isinstance(source, str) else footnote(source), int(width * 19))
-    footer = 0.06 + 0.13 * len(note.splitlines()) if note else 0
-    blank = Figure((width, height + footer))
-    share = footer / (height + footer)
-    blank.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
-    blank.text(0.008, 0.04 / (height + footer), note, fontsize=7, color=RED, va="bottom")
+    """A blank figure, with a footer that says what it rests on. The sizes are in inches.
+
+    `source` is the footer's text, or a table whose marks give it.
+    """
+    note = source if isinstance(source, str) else footnote(source)
+    lines = textwrap.wrap(note, int(width * _FOOTER_LETTERS_PER_INCH))
+    footer_height = _FOOTER_MARGIN + _FOOTER_LINE * len(lines) if lines else 0
+    whole_height = height + footer_height
+    footer_share = footer_height / whole_height
+
+    blank = Figure((width, whole_height))
+    blank.set_layout_engine("constrained", rect=(0, footer_share, 1, 1 - footer_share))
+    blank.text(0.008, 0.04 / whole_height, "\n".join(lines), fontsize=7, color=RED, va="bottom")
     return blank
 
 
 def grid(blank: Figure, count: int, columns: int, **options: Any) -> list[Axes]:
-    axes = list(blank.subplots(-(-count // columns), columns, squeeze=False, **options).flat)
-    for spare in axes[count:]:
+    """`count` panels, row after row. `options` go to `subplots`."""
+    rows = math.ceil(count / columns)
+    panels = list(blank.subplots(rows, columns, squeeze=False, **options).flat)
+    for spare in panels[count:]:
         spare.remove()
-    return axes[:count]
+    return panels[:count]
 
 
 def pages(
     draw: Callable[[list[str]], Figure], images: Sequence[str], each: int = PER_PAGE
-) -> list[Callable[[], Figure]]:
+) -> Pages:
     """A few images to a page. Each is drawn when called, so memory does not grow with them."""
-    starts = range(0, len(images), each)
-    return [functools.partial(styled(draw), list(images[i : i + each])) for i in starts]
+    groups = [list(images[start : start + each]) for start in range(0, len(images), each)]
+    return [functools.partial(styled(draw), group) for group in groups]
 
 
-def log_axis(axes: Axes, which: str, ticks: int = 6) -> None:
-    getattr(axes, f"set_{which}scale")("log")
-    axis = getattr(axes, f"{which}axis")
+def log_axis(axes: Axes, which: Literal["x", "y"], ticks: int = 6) -> None:
+    """Make an axis logarithmic, with plain labels. Call it once the axis has its limits."""
+    if which == "x":
+        axes.set_xscale("log")
+    else:
+        axes.set_yscale("log")
+    axis = axes.xaxis if which == "x" else axes.yaxis
+
     low, high = axis.get_view_interval()
-    steps = (1,) if high / low > 60 else (1, 2, 5)
-    axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=ticks if len(steps) == 1 else 9))
-    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: _power(value)))
+    if high / low > 60:
+        axis.set_major_locator(ticker.LogLocator(subs=(1,), numticks=ticks))
+    else:  # powers of ten alone would give one tick or two
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=9))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: _tick_label(value)))
     axis.set_minor_locator(ticker.NullLocator())
 
 
-def _power(value: float) -> str:
+def _tick_label(value: float) -> str:
+    """From 0.01 to 5000 the number itself, and otherwise such as 10⁴ or 2·10⁻³."""
     if 0.005 < value < 5001:
         return f"{value:g}"
     digit, exponent = f"{value:.0e}".split("e")
-    return f"{digit}·" * (digit != "1") + "10" + str(int(exponent)).translate(_SUPERSCRIPT)
+    power = "10" + str(int(exponent)).translate(_SUPERSCRIPT)
+    return power if digit == "1" else f"{digit}·{power}"
 
 
 def picture(axes: Axes, image: np.ndarray, title: str = "", fontsize: float = 7.5) -> None:
+    """Show an image with values in 0-255, without a frame or ticks."""
     axes.imshow(np.rint(image).astype(np.uint8), cmap="gray", vmin=0, vmax=255)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     axes.set_title(title, fontsize=fontsize, pad=3)
+
+
+def attack_rows(axes: Axes, names: Iterable[object]) -> None:
+    """Name the rows of a panel, from the top down."""
+    labels = [str(name)[:24] for name in names]
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
 
 
 def rendered(drawn: figure.Figure) -> tuple[bytes, bytes]:
@@ -147,15 +185,11 @@ def rendered(drawn: figure.Figure) -> tuple[bytes, bytes]:
             engine.execute(drawn)
             drawn.set_layout_engine(None)
     png = _saved(drawn, format="png")
-    return png, _saved(drawn, format="pdf", metadata={"CreationDate": None})
+    pdf = _saved(drawn, format="pdf", metadata={"CreationDate": None})
+    return png, pdf
 
 
 def _saved(drawn: figure.Figure, **options: Any) -> bytes:
     buffer = io.BytesIO()
     drawn.savefig(buffer, **options)
     return buffer.getvalue()
-
-
-def attack_rows(axes: Axes, names: Any) -> None:
-    axes.set_yticks(range(len(names)), [str(name)[:24] for name in names])
-    axes.set_ylim(len(names) - 0.5, -0.5)

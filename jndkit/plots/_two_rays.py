@@ -1,0 +1,203 @@
+"""The paper's Figure 2: the budget, people's threshold and the network's label along a ray."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+from matplotlib.patches import Patch
+
+from ..analysis import error_ranges
+from ..core import footnote
+from ..scoring import Distances, label_ladder, ladder
+from ..stimuli import Ray
+from . import style
+from .style import Figure, blank_figure, log_axis, picture, styled
+
+if TYPE_CHECKING:
+    from ..networks import Network
+
+Key = tuple[str, str]  # a ray's image and direction
+
+_LABEL_LETTERS = 18  # of a class's name
+# For the original's label and the three commonest others. Any further label is black.
+_LABEL_COLOURS = (style.LIGHT_GREY, style.RED, style.PURPLE, style.ORANGE)
+
+
+@styled
+def two_rays(
+    distances: Distances,
+    network: Network,
+    epsilon: float = 8,
+    *,
+    third: tuple[Key, float] | None = None,
+    note: str = "",
+) -> Figure:
+    """Draw the paper's Figure 2: two rays on which a budget in the ∞-norm and people disagree.
+
+    They are the study's `examples`, or else the rays that the budget gets most wrong either way.
+
+    Parameters
+    ----------
+    distances : Distances
+        The answers, scored by `linf`.
+    network : Network
+        It labels the images along each ray.
+    epsilon : float
+        The budget, in levels of 0-255.
+    third : ((str, str), float), optional
+        A further ray to show, by its image and direction, and its own budget.
+    note : str
+        Text to put under the figure.
+
+    Returns
+    -------
+    Figure
+    """
+    errors = _errors(distances, epsilon)
+    shown = [(key, epsilon) for key in _two_examples(distances, errors)]
+    if third:
+        shown.append(third)
+
+    marked = errors.assign(network=distances.study.networks(network.name, "labels"))
+    figure = blank_figure(2.75 * len(shown) + 0.3, f"{footnote(marked)} {note}")
+    panels = figure.subfigures(len(shown), squeeze=False).flat
+    for number, (key, budget) in enumerate(shown):
+        is_third = bool(third) and number == len(shown) - 1
+        title = f"({'abc'[number]}) {key[0]}, {key[1]}"
+        _one_ray(panels[number], title, distances, network, key, budget, close_up=is_third)
+    return figure
+
+
+def _errors(distances: Distances, budget: float) -> pd.DataFrame:
+    return error_ranges(distances, "linf", budget).set_index(["image", "direction"])
+
+
+def _two_examples(distances: Distances, errors: pd.DataFrame) -> list[Key]:
+    """A study with a single ray has only one."""
+    overshoot = errors["human_scale"] / errors["budget_scale"].clip(lower=1e-9)
+    ordered = overshoot.sort_values().index
+    examples = [key for key in distances.study.examples if key in errors.index]
+    without_repeats = list(dict.fromkeys([*examples, ordered[-1], ordered[0]]))
+    return without_repeats[:2]
+
+
+def _one_ray(
+    panel: SubFigure,
+    title: str,
+    distances: Distances,
+    network: Network,
+    key: Key,
+    budget: float,
+    *,
+    close_up: bool,
+) -> None:
+    """Four of the ray's images on the left, and its ∞-norm and labels on the right."""
+    ray = distances.study.ray(*key)
+    error = _errors(distances, budget).loc[key]
+    scales = distances.curves[*key, "linf"].scales
+    if not ray.quantize:
+        scales = scales[::-3][::-1]  # every third point of the grid, which is every 6 dB
+    scales = np.insert(scales, 0, 0)
+    if close_up and ray.quantize:
+        scales = scales[scales <= 2.5 * error["human_scale"]]
+    along = ladder(ray, "linf", scales).join(label_ladder(ray, network, scales))
+
+    left, right = panel.subfigures(1, 2, squeeze=False, width_ratios=[1, 1.9]).flat
+    left.suptitle(title, x=0.03, ha="left", fontweight="bold")
+    stops = _stops(ray, along, error)
+    labels = label_ladder(ray, network, list(stops.values()))["name"]
+    pictures = left.subplots(2, 2).flat
+    for axes, (what, scale), label in zip(pictures, stops.items(), labels, strict=True):
+        heading = f"{what}: scale {scale:.3g}\n{label[:_LABEL_LETTERS]}"
+        picture(axes, ray.at(scale), heading, fontsize=6.5)
+
+    axes = right.subplots()
+    if not ray.quantize:
+        along = along.iloc[1:]  # its axes are logarithmic, and have no 0
+    who = "simulated cohort's" if distances.cohort.simulated else "human"
+    _norm_along(axes, ray, along, error, budget, who)
+    _label_strip(axes, along)
+
+
+def _stops(ray: Ray, along: pd.DataFrame, error: pd.Series) -> dict[str, float]:
+    """The four scales whose images are shown, by what happens there."""
+    end = along.index[-1]
+    budget = error["budget_scale"]
+    jnd = np.ceil(error["human_scale"]) if ray.quantize else error["human_scale"]
+    jnd = min(jnd, end)
+    fooled = along.index[along["label"] != along["label"].iloc[0]]
+    fooled_unseen = fooled[(fooled > budget) & (fooled < jnd)]
+    if len(fooled_unseen):
+        return {"original": 0, "budget": budget, "fooled": fooled_unseen[0], "JND": jnd}
+    return {"original": 0, "budget": budget, "JND": jnd, "end": end}
+
+
+def _norm_along(
+    axes: Axes, ray: Ray, along: pd.DataFrame, error: pd.Series, budget: float, who: str
+) -> None:
+    """The ∞-norm against the scale, with the budget, the JND and the range of error between."""
+    drawstyle = "steps-mid" if ray.quantize else "default"
+    axes.plot(along.index, along["linf"], color="black", drawstyle=drawstyle)
+    axes.axhline(budget, color=style.GREY, ls="--", label=f"ε = {budget:.3g}")
+    jnd = error["human_scale"]
+    relation = "≥" if error["bound"] == "lower" else "="
+    axes.axvline(jnd, color=style.GREEN, label=f"{who} JND {relation} {jnd:.3g}")
+
+    if error["error"] != "none":
+        half_step = 0.5 if ray.quantize else 0  # a whole scale is drawn as a step around it
+        axes.axvspan(
+            error["from_scale"] - half_step,
+            error["to_scale"] + half_step,
+            color=style.YELLOW if error["error"] == "I" else style.SKY,
+            alpha=0.6,
+            lw=0,
+            label=f"type {error['error']} error",
+        )
+    axes.set(xlabel="scale", ylabel="pixel ∞-norm (0-255)", xlim=along.index[[0, -1]])
+    if ray.quantize:
+        axes.set_ylim(0, max(along["linf"].max(), budget) * 1.05)
+    else:
+        log_axis(axes, "x")
+        log_axis(axes, "y")
+    legend = axes.legend(loc="best", frameon=True, edgecolor="none", framealpha=0.85)
+    axes.add_artist(legend)  # or the legend of the labels would take its place
+
+
+def _label_strip(axes: Axes, along: pd.DataFrame) -> None:
+    """Above `axes`, the label at each scale as a band of colour, with its legend."""
+    labels = along["label"]
+    originals_first = dict.fromkeys([labels.iloc[0], *labels.value_counts().index])
+    colours = dict(zip(originals_first, _LABEL_COLOURS, strict=False))
+
+    scales = along.index.to_numpy(float)
+    midpoints = (scales[1:] + scales[:-1]) / 2
+    edges = np.concatenate([scales[:1], midpoints, scales[-1:]])
+    spans = list(zip(edges[:-1], np.diff(edges), strict=True))
+    faces = [colours.get(label, "black") for label in labels]
+    strip = axes.inset_axes((0, 1.03, 1, 0.08), sharex=axes)
+    strip.axis("off")
+    strip.broken_barh(spans, (0, 1), facecolors=faces, antialiased=False)
+
+    names = along.groupby("label")["name"].first()
+    handles = [
+        Patch(color=colours[label], label=names[label][:_LABEL_LETTERS]) for label in colours
+    ]
+    if labels.nunique() > len(colours):
+        handles.append(Patch(color="black", label="others"))
+    axes.legend(
+        handles=handles,
+        loc="lower left",
+        bbox_to_anchor=(0, 1.11),
+        ncols=len(handles),
+        title="The network's label",
+        alignment="left",
+        title_fontsize=7,
+        handlelength=1,
+        columnspacing=0.9,
+        handletextpad=0.4,
+        borderaxespad=0,
+    )
