@@ -98,6 +98,19 @@ def tests() -> Rows:
     yield row("make test", *(round(run.seconds) for run in runs))
 
 
+def garbage() -> Rows:
+    """What the pipeline's setting of the garbage collector saves a kernel that loads torch."""
+    from jndkit.pipeline._kernels import COLLECT_LESS
+
+    imports = "import jndkit.reporting, jndkit.plots, lifelines, seaborn, timm"
+    plain, tuned = [], []
+    for _ in range(3):
+        plain.append(watched("-c", imports).seconds)
+        tuned.append(watched("-c", f"{COLLECT_LESS}; {imports}").seconds)
+    name = "Notebook 05's imports and exit, with fewer searches for garbage"
+    yield row(name, round(min(plain), 1), round(min(tuned), 1))
+
+
 _OWN_MEASURE = """
 import time, jndkit
 

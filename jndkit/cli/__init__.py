@@ -1,10 +1,9 @@
 """The `jndkit` command. Results go to standard output; warnings and errors to standard error."""
 
-import gc
 import io
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -25,6 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+# `reproduce` reads each further `-p NAME VALUE` itself.
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(reproduce)
 for _command in (kappa, distance, leaderboard, compare, audit, fetch):
     app.command()(_command)
@@ -44,16 +44,19 @@ def _options(
         bool, typer.Option("--version", callback=_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    """Declares the options that come before a command."""
 
 
-def _show_warning(message: Any, category: type[Warning], *rest: Any, **more: Any) -> None:
+def _show_warning(
+    message: Warning | str, category: type[Warning], *_: object, **__: object
+) -> None:
+    """One line, without the file and the source line that Python would show."""
     kind = "Warning" if issubclass(category, jk.JndkitWarning) else category.__name__
     print(f"{kind}: {message}", file=sys.stderr)
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # searching for garbage slows the imports of torch and papermill
+    """Run the `jndkit` command on `sys.argv`. Bad input ends it with one line and status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:

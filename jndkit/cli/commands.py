@@ -53,24 +53,41 @@ def reproduce(
     Any other notebook parameter is set with -p NAME VALUE.
     """
     network = stated(network, mean=mean, std=std, size=size, features=features)
-    from .. import pipeline
+    from .. import pipeline  # papermill is slow to import, and only this command needs it
 
-    given = {"responses": responses, "network": network, "measures": measures, "quick": quick}
-    given |= {"download": download, "device": device, "scheduler": scheduler}
-    given |= {"study": study, "out": out}
-    parameters: dict[str, Any] = {name: value for name, value in given.items() if value}
-    extra = list(context.args)
-    while extra:
-        if extra[0] not in ("-p", "--parameter") or len(extra) < 3:
-            raise jk.InputError(
-                f"Unexpected {' '.join(extra[:3])!r}. See `jndkit reproduce --help`."
-            )
-        if extra[1] in ("jobs", "paper"):
-            raise jk.InputError(f"No notebook has the parameter {extra[1]!r}. Use --{extra[1]}.")
-        parameters[extra[1]], extra = extra[2], extra[3:]
-    for report in pipeline.reproduce(jobs=jobs, paper=paper, **parameters):
+    options = {
+        "study": study,
+        "out": out,
+        "responses": responses,
+        "measures": measures,
+        "network": network,
+        "quick": quick,
+        "download": download,
+        "device": device,
+        "scheduler": scheduler,
+    }
+    # An option that was left out is not passed on, since some notebooks lack its parameter.
+    parameters: dict[str, Any] = {name: value for name, value in options.items() if value}
+    parameters.update(_further_parameters(context.args))
+
+    reports = pipeline.reproduce(jobs=jobs, paper=paper, **parameters)
+    for report in reports:
         print(report)
-    print(f"Open {report.parents[1] / 'index.html'}", file=sys.stderr)
+    print(f"Open {reports[0].parents[1] / 'index.html'}", file=sys.stderr)
+
+
+def _further_parameters(arguments: list[str]) -> dict[str, str]:
+    """Read `-p NAME VALUE`, any number of times."""
+    parameters = {}
+    for start in range(0, len(arguments), 3):
+        words = arguments[start : start + 3]
+        if words[0] not in ("-p", "--parameter") or len(words) < 3:
+            raise jk.InputError(f"Unexpected {' '.join(words)!r}. See `jndkit reproduce --help`.")
+        _, name, value = words
+        if name in ("jobs", "paper"):
+            raise jk.InputError(f"No notebook has the parameter {name!r}. Use --{name}.")
+        parameters[name] = value
+    return parameters
 
 
 def kappa(
@@ -88,8 +105,15 @@ def kappa(
 ) -> None:
     """Kappa for each image, measure and estimator, without the notebooks."""
     network = stated(network, mean=mean, std=std, size=size, features=features)
-    where: dict[str, Any] = {"network": network, "device": device, "client": scheduler}
-    result = jk.evaluate(study, responses, measures, progress=sys.stderr.isatty(), **where)
+    result = jk.evaluate(
+        study,
+        responses,
+        measures,
+        network=network,
+        device=device,
+        client=scheduler,
+        progress=sys.stderr.isatty(),
+    )
     show(result.kappa, csv)
 
 
@@ -107,21 +131,24 @@ def distance(
     csv: Csv = False,
 ) -> None:
     """The distance between two pictures, by each measure."""
-    network = stated(network, mean=mean, std=std, size=size, features=features)
+    network = stated(network, mean=mean, std=std, size=size, features=features) or "auto"
     named = requested(measures)
-    first, second = jk.read_image(reference), jk.read_image(image)
+    first = jk.read_image(reference)
+    second = jk.read_image(image)
     if first.shape != second.shape:
         raise jk.InputError(
             f"{reference} is {first.shape[1]} x {first.shape[0]}, but {image} is "
             f"{second.shape[1]} x {second.shape[0]}. The sizes must be the same."
         )
     viewing = jk.Viewing(pixels_per_degree=pixels_per_degree)
-    options: dict[str, Any] = {"network": network or "auto", "viewing": viewing, "device": device}
-    values = [jk.distance(first, second, request, **options) for request in named.values()]
+    values = [
+        jk.distance(first, second, request, network=network, viewing=viewing, device=device)
+        for request in named.values()
+    ]
     if any(str(request).startswith("dnn_") for request in named.values()):
         from ..networks import load_network
 
-        print(f"Network: {load_network(options['network'], device).name}", file=sys.stderr)
+        print(f"Network: {load_network(network, device).name}", file=sys.stderr)
     show(pd.DataFrame({"measure": list(named), "distance": values}), csv)
 
 

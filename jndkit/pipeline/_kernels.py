@@ -1,12 +1,11 @@
 """A kernel for each notebook: this interpreter, whatever kernels the user has registered."""
 
 import logging
-import re
 import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import papermill
 from jupyter_client import AsyncKernelClient, KernelManager
@@ -20,8 +19,10 @@ from ..reporting.locks import IN_BATCH
 from ._plan import Step
 
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-# Searching torch's many objects for garbage slows a kernel's imports, its figures and its exit.
-_COLLECT_LESS = (
+# Importing torch makes very many objects that never become garbage. Left alone, Python searches
+# them again and again during the imports, and once more at the exit. `make bench ARGS=garbage`
+# shows what that costs each kernel.
+COLLECT_LESS = (
     "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
 )
 # What a kernel imports while it waits for its notebook's turn.
@@ -32,47 +33,59 @@ _MORE_IMPORTS = {
     "05_figures": ("seaborn", "lifelines", "timm"),
 }
 _START_SECONDS = 600  # a first import of torch from a slow disk takes minutes
+_SHUTDOWN_SECONDS = 1.0  # ipykernel 7 often hangs as it exits, and is then killed
+_LONGEST_SOCKET_FOLDER = 80  # characters; a socket's whole path may have about 100
+_USERS_ERRORS = ("InputError", "WeightsUnavailable")  # these need no traceback
+
 # A kernel that `stop` ends is no news, and any other death is raised as an error too.
 logging.getLogger("papermill").addFilter(lambda record: "Kernel died" not in record.getMessage())
 
 
 class Kernel(KernelManager):
-    """A process that runs one notebook. `first` is Python that it runs as it starts."""
+    """A process that runs one notebook. `first_code` is Python that it runs as it starts."""
 
-    def __init__(self, variables: dict[str, str], first: str) -> None:
+    def __init__(self, variables: dict[str, str], first_code: str) -> None:
         self._private = tempfile.TemporaryDirectory(prefix="jndkit-")
         self.progress_file = Path(self._private.name) / "progress.json"
         self._variables = variables | {PROGRESS_FILE: str(self.progress_file)}
-        self._first = first
-        self._clients: list[Any] = []
+        self._first_code = first_code
+        self._clients: list[AsyncKernelClient] = []
         self._ending = threading.Lock()
-        options: dict[str, Any] = {"client_factory": AsyncKernelClient}
-        options["shutdown_wait_time"] = 1.0  # seconds. ipykernel 7 often hangs as it exits
+        super().__init__(client_factory=AsyncKernelClient, shutdown_wait_time=_SHUTDOWN_SECONDS)
         # A socket in a private folder keeps the kernel off the network, if it can be had.
-        if sys.platform != "win32" and len(self._private.name) < 80:
-            options |= {"transport": "ipc", "ip": f"{self._private.name}/kernel"}
-        super().__init__(**options)
+        if sys.platform != "win32" and len(self._private.name) < _LONGEST_SOCKET_FOLDER:
+            self.transport = "ipc"
+            self.ip = f"{self._private.name}/kernel"
         self.start_kernel()
 
     @property
     def kernel_spec(self) -> KernelSpec:
-        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        # On a busy machine the kernel logs the interrupt of its own shutdown as an error.
-        options = ["--HistoryManager.enabled=False", "--log-level=CRITICAL"]
-        options += [f"--IPKernelApp.code_to_run={self._first}"]
-        return KernelSpec(argv=[*command, *options], language="python", env=self._variables)
+        command = [
+            sys.executable,
+            "-m",
+            "ipykernel_launcher",
+            "-f",
+            "{connection_file}",
+            "--HistoryManager.enabled=False",
+            # On a busy machine the kernel logs the interrupt of its own shutdown as an error.
+            "--log-level=CRITICAL",
+            f"--IPKernelApp.code_to_run={self._first_code}",
+        ]
+        return KernelSpec(argv=command, language="python", env=self._variables)
 
-    def client(self, **options: Any) -> Any:
+    def client(self, **options: Any) -> AsyncKernelClient:  # type: ignore[override]
         """papermill leaves its connection to a kernel open, unless it started the kernel itself."""
-        self._clients.append(super().client(**options))
-        return self._clients[-1]
+        client = cast(AsyncKernelClient, super().client(**options))
+        self._clients.append(client)
+        return client
 
     def execute(self, step: Step) -> None:
+        """Run the step's notebook, and end the kernel."""
         step.executed.parent.mkdir(parents=True, exist_ok=True)
         try:
             papermill.execute_notebook(
-                # papermill formats its paths, so a brace in a folder's name must be doubled.
-                *(re.sub("([{}])", r"\1\1", str(path)) for path in (step.source, step.executed)),
+                _for_papermill(step.source),
+                _for_papermill(step.executed),
                 parameters=step.parameters,
                 progress_bar=False,
                 request_save_on_cell_execute=False,
@@ -80,7 +93,7 @@ class Kernel(KernelManager):
                 km=self,
             )
         except papermill.PapermillExecutionError as error:
-            if error.ename in ("InputError", "WeightsUnavailable"):
+            if error.ename in _USERS_ERRORS:
                 raise InputError(error.evalue) from None
             raise RuntimeError(
                 f"{step.notebook} failed ({error.ename}: {error.evalue}). See {step.executed}"
@@ -108,6 +121,11 @@ class Kernel(KernelManager):
             process.kill()
 
 
+def _for_papermill(path: Path) -> str:
+    """papermill formats its paths, so a brace in a folder's name must be doubled."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
 class Kernels:
     """`jobs` kernels share the `cpus`.
 
@@ -120,7 +138,8 @@ class Kernels:
             "PYDEVD_DISABLE_FILE_VALIDATION": "1",  # or ipykernel 6 prints a warning
         }
         if jobs > 1:
-            self._variables |= dict.fromkeys(_THREADS, str(max(cpus // jobs, 1)))
+            for name in _THREADS:
+                self._variables[name] = str(max(cpus // jobs, 1))
             self._variables[RAYS_AT_ONCE] = str(min(jobs, cpus))
         self._started: list[Kernel] = []
         self._starting = threading.Lock()
@@ -128,15 +147,17 @@ class Kernels:
 
     def start(self, step: Step, ahead: bool = False) -> Kernel:
         """A kernel that is started `ahead` of its turn spends the wait on slow imports."""
-        first = [_COLLECT_LESS]
+        statements = [COLLECT_LESS]
         if ahead:
-            modules = (*_IMPORTS, *_MORE_IMPORTS.get(step.notebook, ()))
-            first += [f"__import__({module!r}) and None" for module in modules]
+            for module in (*_IMPORTS, *_MORE_IMPORTS.get(step.notebook, ())):
+                statements.append(f"__import__({module!r})")  # which leaves no name behind
+            statements.append("pass")  # or the kernel would show the last module as a result
         with self._starting:
             if self._stopped:
                 raise InterruptedError
-            self._started.append(Kernel(self._variables, "; ".join(first)))
-            return self._started[-1]
+            kernel = Kernel(self._variables, "; ".join(statements))
+            self._started.append(kernel)
+            return kernel
 
     def stop(self) -> None:
         """End the kernels that are running, and start no more."""

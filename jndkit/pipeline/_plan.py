@@ -4,28 +4,31 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import papermill
 
-from ..core import InputError, PathLike, choices
+from ..core import InputError, PathLike, choices, to_csv
+from ..core.cache import digest
 from ..core.files import NOTEBOOKS
-from ..reporting.conditions import answers_to
-from ..reporting.folder import STAGES
-from ..reporting.parameters import flag
-from ..responses.either import holds_trials
-from ..study import load_study
-from ..study.folder import find_folder
+from ..measures.requests import requested
+from ..reporting.parameters import flag, names, text
+from ..reporting.record import STAGES
+from ..responses.either import holds_trials, read_either
+from ..study import Study, load_study
+from ..study.folder import FolderStudy, find_folder
 
-# Roughly how long the slow ones take beside the others, by default and when quick.
-_WEIGHTS = {
-    "03_distances": (14, 2),
-    "05_figures": (3, 4),
-    "07_leaderboard": (40, 4),
-    "08_doppelgangers": (11, 3),
-}
+# Roughly how many times as long as the others the slow notebooks take. It decides only which
+# results folder gets a free job first.
+_WEIGHTS = {"03_distances": 14, "05_figures": 3, "07_leaderboard": 40, "08_doppelgangers": 11}
+_QUICK_WEIGHTS = {"03_distances": 2, "05_figures": 4, "07_leaderboard": 4, "08_doppelgangers": 3}
+# The command passes these to any study, though the notebook for a study of pairs lacks them.
+_ALWAYS_ACCEPTED = {"quick", "device"}
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """One run of one notebook, into one results folder."""
+
     notebook: str
     folder: Path
     parameters: dict[str, Any]
@@ -42,57 +45,96 @@ class Step:
         return self.folder / "notebooks" / f"{self.notebook}.ipynb"
 
 
+Chain = list[Step]  # the steps of one results folder, in their order
+
+
 def plan(
     study: PathLike | None, root: Path, parameters: dict[str, Any], paper: bool = False
-) -> list[list[Step]]:
-    """For each results folder, the steps that make it."""
+) -> list[Chain]:
+    """For each results folder in `root`, the steps that make it."""
     if paper and study is not None:
         raise InputError("--paper makes the two papers, and takes no --study. Leave one out.")
-    first = "sen2020" if study is None else str(study)
-    quick = flag("quick", parameters.get("quick"))
-    known = {"quick", "device"}  # a study of pairs has no use for them
+    main_study = "sen2020" if study is None else str(study)
+    weights = _QUICK_WEIGHTS if flag("quick", parameters.get("quick")) else _WEIGHTS
 
-    def step(notebook: str, subject: str, folder: str) -> Step:
-        accepted = parameter_names(notebook)
-        known.update(accepted)
-        values = parameters | {"study": subject, "out": str(root)}
-        if subject != first:
-            values.pop("responses", None)
-        values = {key: values[key] for key in sorted(accepted & values.keys())}
-        return Step(notebook, root / folder, values, _WEIGHTS.get(notebook, (1, 1))[quick])
+    def step(notebook: str, on_study: str, folder: str) -> Step:
+        offered = parameters | {"study": on_study, "out": str(root)}
+        if on_study != main_study:
+            offered.pop("responses", None)  # they are answers to the main study
+        taken = sorted(parameter_names(notebook) & offered.keys())
+        values = {name: offered[name] for name in taken}
+        return Step(notebook, root / folder, values, weights.get(notebook, 1))
 
-    notebooks = _notebooks_of(first, parameters.get("responses"), paper)
-    own = [step(name, first, find_folder(first).name) for name in notebooks]
-    chains = [own]
-    if study is None:
-        kamberov = step("08_doppelgangers", "sen2020", "doppelgangers")
-        if paper:
-            alone = kamberov.parameters | {"on_rays": False}
-            chains.append([replace(kamberov, parameters=alone, part_of=kamberov)])
-        else:
-            scoring = next(one for one in own if one.notebook == "03_distances")
-            chains += [
-                [step(name, "modelfest", "modelfest") for name in STAGES],
-                [step("07_leaderboard", "modelfest", "leaderboard")],
-                [replace(kamberov, waits_for=scoring)],  # it labels the same rays
-                [step("10_visibility", "modelfest", "visibility")],
-            ]
-    for name in parameters.keys() - known:
-        raise InputError(f"No notebook has the parameter {name!r}. {choices(name, sorted(known))}")
+    notebooks = _notebooks_of(main_study, parameters.get("responses"), paper)
+    main_chain = [step(name, main_study, find_folder(main_study).name) for name in notebooks]
+    chains = [main_chain]
+    if paper:
+        whole = step("08_doppelgangers", "sen2020", "doppelgangers")
+        papers_part = whole.parameters | {"on_rays": False}
+        chains.append([replace(whole, parameters=papers_part, part_of=whole)])
+    elif study is None:
+        # Notebook 08 labels the rays that notebook 03 scores, and finds those labels in the cache.
+        scoring = main_chain[notebooks.index("03_distances")]
+        doppelgangers = step("08_doppelgangers", "sen2020", "doppelgangers")
+        chains.append([step(name, "modelfest", "modelfest") for name in STAGES])
+        chains.append([step("07_leaderboard", "modelfest", "leaderboard")])
+        chains.append([replace(doppelgangers, waits_for=scoring)])
+        chains.append([step("10_visibility", "modelfest", "visibility")])
+    _refuse_unknown(parameters, chains)
     return chains
 
 
-def _notebooks_of(study: str, responses: Any, paper: bool) -> list[str]:
+def _notebooks_of(study: str, responses: object, paper: bool) -> list[str]:
     loaded = load_study(study)
     if loaded.protocol.of_pairs:
         return ["12_judged_pairs"]
     notebooks = list(STAGES)
-    if holds_trials(answers_to(loaded, responses)):
+    if holds_trials(_answers_to(loaded, responses)):
         notebooks.insert(1, "01b_forced_choice")
     if find_folder(study) == find_folder("sen2020") and not paper:
         notebooks.append("06_paper_check")
     return notebooks
 
 
+def _refuse_unknown(parameters: dict[str, Any], chains: list[Chain]) -> None:
+    """A misspelt parameter would otherwise do nothing, and say nothing."""
+    known = set(_ALWAYS_ACCEPTED)
+    for notebook in {step.notebook for chain in chains for step in chain}:
+        known |= parameter_names(notebook)
+    for name in parameters:
+        if name not in known:
+            remedy = choices(name, sorted(known))
+            raise InputError(f"No notebook has the parameter {name!r}. {remedy}")
+
+
+def check_parameters(study: str, parameters: dict[str, Any]) -> str:
+    """Refuse what can be refused in a moment. Returns a hash of the study and its answers."""
+    if parameters.get("measures"):
+        requested(names(parameters["measures"]))
+    for name in ("quick", "download", "recompute_attacks"):
+        flag(name, parameters.get(name))
+    loaded = FolderStudy(study, network=None, device="auto")
+    answers = _answers_to(loaded, parameters.get("responses"))
+    return digest(loaded.hashes(), to_csv(answers))
+
+
+def _answers_to(study: Study, responses: object) -> pd.DataFrame:
+    """As the file has them. Their rays are not checked, since notebook 01 may add some."""
+    source = text(responses)
+    return study.responses if source is None else read_either(source, study.columns)
+
+
 def parameter_names(notebook: str) -> set[str]:
+    """List the parameters of one of jndkit's notebooks.
+
+    Parameters
+    ----------
+    notebook : str
+        Its name, such as `"03_distances"`.
+
+    Returns
+    -------
+    set of str
+        The names that its `parameters` cell defines.
+    """
     return set(papermill.inspect_notebook(str(NOTEBOOKS / f"{notebook}.ipynb")))

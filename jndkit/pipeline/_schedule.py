@@ -3,19 +3,22 @@
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from ..core import warn
-from ..reporting.folder import records
+from ..reporting.record import records
 from ._kernels import Kernel, Kernels
-from ._plan import Step
+from ._plan import Chain, Step
 from ._progress import Progress
 from ._unchanged import Unchanged
 
 _STEPS_AHEAD = 2  # one is too few, since cleaning ends before the next kernel has imported torch
+_SECONDS_BETWEEN_LOOKS = 1  # at the progress of the running notebooks
 
 
 class Schedule:
+    """Runs the chains side by side, at most `jobs` steps at a time."""
+
     def __init__(
         self,
-        chains: list[list[Step]],
+        chains: list[Chain],
         jobs: int,
         kernels: Kernels,
         unchanged: Unchanged,
@@ -25,10 +28,11 @@ class Schedule:
         self._kernels = kernels
         self._unchanged = unchanged
         self._progress = progress
+        # A chain loses each step as it is done, so its first step is the one whose turn it is.
         self._ready = list(chains)
-        self._running: dict[Future[None], list[Step]] = {}
+        self._running: dict[Future[None], Chain] = {}
         self._done: list[Step] = []
-        self._warm: dict[Step, Kernel] = {}
+        self._warm: dict[Step, Kernel] = {}  # kernels that were started ahead of their turn
         self._warned: set[str] = set()
 
     def run(self) -> None:
@@ -37,7 +41,10 @@ class Schedule:
                 while self._ready or self._running:
                     self._fill_jobs(pool)
                     self._warm_up()
-                    for future in wait(self._running, 1, FIRST_COMPLETED).done:
+                    done, _ = wait(
+                        self._running, timeout=_SECONDS_BETWEEN_LOOKS, return_when=FIRST_COMPLETED
+                    )
+                    for future in done:
                         self._finish(future)
                     self._progress.show()
             finally:  # after an error or an interrupt, some are still running
@@ -47,12 +54,16 @@ class Schedule:
 
     def _fill_jobs(self, pool: ThreadPoolExecutor) -> None:
         if self._jobs > 1:  # the folder with most left to do goes first, so that all end together
-            self._ready.sort(key=lambda chain: -sum(step.weight for step in chain))
-        free = [chain for chain in self._ready if chain[0].waits_for in (None, *self._done)]
-        for chain in free[: self._jobs - len(self._running)]:
+            self._ready.sort(key=_work_left, reverse=True)
+        can_start = [chain for chain in self._ready if self._can_start(chain[0])]
+        free_jobs = self._jobs - len(self._running)
+        for chain in can_start[:free_jobs]:
             self._ready.remove(chain)
             kernel = self._warm.pop(chain[0], None)
             self._running[pool.submit(self._make, chain[0], kernel)] = chain
+
+    def _can_start(self, step: Step) -> bool:
+        return step.waits_for is None or step.waits_for in self._done
 
     def _warm_up(self) -> None:
         """While a job has nothing to do, start the kernels of the notebooks that come next."""
@@ -64,7 +75,9 @@ class Schedule:
                     self._warm[step] = self._kernels.start(step, ahead=True)
 
     def _is_made(self, step: Step) -> bool:
-        return any(self._unchanged.holds(one) for one in (step, step.part_of) if one)
+        if self._unchanged.holds(step):
+            return True
+        return step.part_of is not None and self._unchanged.holds(step.part_of)
 
     def _make(self, step: Step, kernel: Kernel | None) -> None:
         if self._is_made(step):
@@ -72,20 +85,28 @@ class Schedule:
                 kernel.end()
             self._progress.skip(step)
             return
-        kernel = kernel or self._kernels.start(step)
+        if kernel is None:
+            kernel = self._kernels.start(step)
         with self._progress.running(step, kernel.progress_file):
             kernel.execute(step)
         self._unchanged.note(step)
 
     def _finish(self, future: Future[None]) -> None:
-        future.result()
+        future.result()  # raises the notebook's error, if it had one
         step, *rest = self._running.pop(future)
         self._done.append(step)
         if rest:
             self._ready.insert(0, rest)
-        # Here and not in the threads, since the filters of warnings are not theirs.
-        for message in records(step.folder)[step.notebook].texts("kind", "warning"):
+        self._repeat_warnings(step)
+
+    def _repeat_warnings(self, step: Step) -> None:
+        """Each once. This runs in the main thread, where the caller's filters of warnings hold."""
+        for message in records(step.folder)[step.notebook].warnings():
             if message not in self._warned:
                 self._warned.add(message)
                 with self._progress.aside():
                     warn(message)
+
+
+def _work_left(chain: Chain) -> float:
+    return sum(step.weight for step in chain)

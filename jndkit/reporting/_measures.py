@@ -12,13 +12,14 @@ def as_defined(
     asked: Mapping[str, Request], functions: Iterable[Function], network_name: Callable[[], str]
 ) -> dict[str, Request]:
     """The `asked` measures as `functions` define them, and any further function."""
-    listed = requested(list(functions))
-    unlisted = set(PAPER_MEASURES) - listed.keys()
-    chosen = {name: request for name, request in asked.items() if name not in unlisted}
-    for name, function in listed.items():
+    defined = requested(list(functions))
+    taken_off_the_list = set(PAPER_MEASURES) - defined.keys()
+    chosen = {name: request for name, request in asked.items() if name not in taken_off_the_list}
+    for name, function in defined.items():
         if name in PAPER_MEASURES and chosen.get(name) != name:
             continue  # the parameters leave it out, or give the name to another measure
-        chosen[name] = unedited.built_in_name(function) or _marked(function, network_name)
+        built_in = unedited.built_in_name(function)
+        chosen[name] = built_in or _marked(function, network_name)
     return chosen
 
 
@@ -26,6 +27,7 @@ def _marked(function: Request, network_name: Callable[[], str]) -> Request:
     """A function that runs the network is marked, so that its results name the network."""
     if not callable(function) or "run.classifier" not in unedited.definition(function):
         return function
+    # The mark goes on a wrapper, so that the notebook's own function is left as it was.
     with_mark = functools.update_wrapper(functools.partial(function), function)
     vars(with_mark)["jndkit_network"] = network_name()
     return with_mark

@@ -14,7 +14,7 @@ from ..study import Study
 from ..study.folder import FolderStudy
 
 FILE = "stimuli/rays.npz"
-Key = tuple[str, str]
+Key = tuple[str, str]  # a ray's picture and direction
 
 
 def edited(study: Study, pictures: Iterable[tuple[str, Mapping[str, Ray]]]) -> dict[Key, Ray]:
@@ -43,12 +43,13 @@ def _check(study: Study, key: Key, ray: Ray) -> None:
             "belong in study.toml, as own_directions."
         )
     # Response files are matched without regard to letter case.
-    taken = {name.casefold(): name for name in study.directions}
-    if direction.casefold() == GUARD or taken.get(direction.casefold(), direction) != direction:
+    others = [GUARD, *(name for name in study.directions if name != direction)]
+    if direction.casefold() in [name.casefold() for name in others]:
         raise InputError(f"The direction name {direction!r} is taken. Choose another.")
 
 
 def packed(rays: dict[Key, Ray]) -> bytes:
+    """The rays as an `.npz` file. Its array `listing` has each ray's name and settings, as JSON."""
     listing = [[key, _settings(ray)] for key, ray in rays.items()]
     arrays = {"listing": np.array(json.dumps(listing))}
     for number, ray in enumerate(rays.values()):
@@ -63,11 +64,13 @@ def applied(study: FolderStudy, content: bytes) -> FolderStudy:
     """The study with the `packed` rays. Each is unpacked when it is asked for."""
     arrays = np.load(io.BytesIO(content))
 
-    def ray(number: int, settings: dict) -> Ray:
+    def unpack(number: int, settings: dict) -> Ray:
         return Ray(arrays[f"origin{number}"], arrays[f"direction{number}"], **settings)
 
-    listing = enumerate(json.loads(str(arrays["listing"])))
-    return study._with_rays({tuple(key): partial(ray, n, made) for n, (key, made) in listing})
+    makers = {}
+    for number, (key, settings) in enumerate(json.loads(str(arrays["listing"]))):
+        makers[tuple(key)] = partial(unpack, number, settings)
+    return study._with_rays(makers)
 
 
 def _settings(ray: Ray) -> dict[str, float]:

@@ -1,146 +1,124 @@
-"""A notebook's run: earlier stages' tables come in; tables, figures and text go out."""
+"""Keeping what a notebook shows: its tables, figures and findings go into a results folder."""
 
-import hashlib
-import inspect
+from __future__ import annotations
+
 import re
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
 from html import escape
-from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from .. import analysis
-from ..core import errors, footnote, listing, marked, read_bytes, sha256, to_csv, write_atomic
+from ..core import errors, footnote, listing, sha256, to_csv, write_atomic
 from ..core.files import file_name
 from ..core.tables import TextTable
-from ..measures.measure import Function
-from ..measures.requests import Request
-from ..responses.answers import COLUMNS
-from ..responses.tables import read_table
-from ..scoring import Distances, score
 from ..stimuli import Ray
-from ..study import Cohort, clean
-from ..study.cleaning import matched
-from . import _cells, _measures, _rays, _stages, html
-from . import folder as results
-from .conditions import Conditions
+from . import _cells, _rays, html
+from ._earlier import EarlierStages
+from ._released import ReleasedAttributes, taking_released_arguments
+from ._setup import Setup
+from .folder import save
+from .parameters import NotebookParameters
+from .record import STIMULI, Item, Record
 
-STIMULI = results.STAGES[0]
-_SHORT_TABLE, _LONG_TABLE = 12, 150  # rows shown in a notebook, and in a report
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    Page = Figure | Callable[[], Figure]
+
+_ROWS_IN_NOTEBOOK = 12
+_ROWS_IN_REPORT = 150
+_FIGURE_WIDTH = 860  # pixels, in a notebook
 
 
-class Run(Conditions):
-    """What one notebook reads and writes.
+class Run(ReleasedAttributes):
+    """Keeps what one notebook shows, in a results folder.
 
-    A notebook makes one with `from_parameters`. `table`, `figure` and `say` each show a result
-    and keep it in `<out>/<folder>/`, and `finish` adds them to the report there. `folder` is by
-    default the study's name. `cohort`, `distances` and `kappa` are what earlier stages wrote.
+    A notebook makes one with `from_parameters`. `table`, `figure` and `say` each show a result and
+    keep it, and `finish` adds them all to the folder's report.
+
+    Parameters
+    ----------
+    notebook : str
+        The notebook's name, such as `"04_censored_analysis"`.
+    study : NotebookParameters
+        The notebook's parameters. They may also be given one by one, beginning with the study.
+    folder : str, optional
+        The name of the results folder. By default it is the study's name.
+
+    Attributes
+    ----------
+    setup : Setup
+        The study, the answers, the measures and the network that the parameters stand for.
+    earlier : EarlierStages
+        The tables that the notebooks before this one wrote.
+    folder : Path
+        Where the results go.
     """
 
+    @taking_released_arguments
     def __init__(
-        self,
-        notebook: str,
-        study: Any,
-        out: Any = "results",
-        *,
-        responses: Any = None,
-        measures: Any = None,
-        network: Any = None,
-        quick: Any = False,
-        download: Any = False,
-        device: str = "auto",
-        scheduler: Any = None,
-        folder: str | None = None,
-        recompute_attacks: Any = False,
+        self, notebook: str, parameters: NotebookParameters, *, folder: str | None = None
     ) -> None:
-        errors.issued.clear()
-        given = {"responses": responses, "measures": measures, "network": network, "quick": quick}
-        given |= {"download": download, "device": device, "scheduler": scheduler}
-        super().__init__(study, out, recompute_attacks=recompute_attacks, **given)
-        self.folder = self.out / (folder or self.study.name)
-        self.inputs["title"] = folder.capitalize() if folder else self.study.title
-        self._notebook, self._started = notebook, False
-        self._record = results.Record.model_construct(inputs=self.inputs)
-        self._as_loaded = self.study  # without the rays of notebook 01
-        if notebook != STIMULI and (folder is None or responses is not None):
-            self._take_rays()
+        errors.issued.clear()  # warnings from before this notebook are not its report's
+        self.setup = Setup(parameters)
+        self.setup.inputs["title"] = folder.capitalize() if folder else self.setup.study.title
+        self.folder = self.setup.out / (folder or self.setup.study.name)
+        self._notebook = notebook
+        self._has_saved = False
+        # Validation would copy `inputs`, which must go on growing with the setup's.
+        self._record = Record.model_construct(inputs=self.setup.inputs)
+        self.earlier = EarlierStages(self.setup, self.folder, self._record, self.say)
+
+        # A notebook with a folder of its own needs the edited rays only if it reads answers.
+        uses_rays = folder is None or parameters.responses is not None
+        if uses_rays and notebook != STIMULI:
+            self.setup._use_rays(self.earlier._edited_rays())
 
     @classmethod
-    def from_parameters(cls, notebook: str, names: Mapping[str, Any], **fixed: Any) -> Self:
-        """The run of a notebook, whose `globals()` are `names`. `fixed` are further arguments."""
-        arguments = inspect.signature(cls).parameters.keys() - {"notebook", "folder"}
-        given = {name: names[name] for name in arguments & names.keys()}
-        return cls(notebook, **given | fixed)
+    def from_parameters(
+        cls, notebook: str, variables: Mapping[str, Any], folder: str | None = None, **fixed: Any
+    ) -> Self:
+        """Begin a notebook's run.
 
-    def keep_rays(self, pictures: Iterable[tuple[str, Mapping[str, Ray]]]) -> None:
-        """Make these rays the study's, here and in the later notebooks.
+        Parameters
+        ----------
+        notebook : str
+            The notebook's name.
+        variables : mapping
+            The notebook's `globals()`, among which are its `NotebookParameters`.
+        folder : str, optional
+            The name of the results folder. By default it is the study's name.
+        **fixed
+            Parameters that the notebook sets for itself, such as `study="sen2020"`.
 
-        Each item is a picture's name, and its rays by direction. Only the rays that differ from the
-        study's own are written.
+        Returns
+        -------
+        Run
         """
-        edited = _rays.edited(self._as_loaded, pictures)
-        content = _rays.packed(edited)
-        self._use_rays(content if edited else None)
-        self._write(_rays.FILE, content)
-        changed = [" ".join(key) for key in edited if key in self._as_loaded.rays]
-        if changed:
-            self.warn(
-                f"These rays differ from the study's own: {listing(changed)}. Answers that were "
-                "given to the study's own do not belong to them."
-            )
-
-    def choose(self, functions: Iterable[Function]) -> dict[str, Request]:
-        """What to score: the run's measures as these functions define them, and any further ones.
-
-        One of the paper's nine that has no function here is left out. A function that is just as
-        jndkit ships it is replaced by the built-in measure.
-        """
-        chosen = _measures.as_defined(self.measures, functions, lambda: self.classifier.name)
-        own = [name for name, request in chosen.items() if callable(request)]
-        as_written = [name for name in own if chosen[name] is not self.measures.get(name)]
-        if as_written:
-            self.say(f"Scored by this notebook's own code, with no cache: {listing(as_written)}.")
-        return chosen
-
-    @cached_property
-    def thresholds(self) -> pd.DataFrame:
-        """`responses`. If those were fitted to trials, the fits as 01b_forced_choice wrote them."""
-        files = self._earlier("01b_forced_choice", "fitted") if self.has_trials else []
-        return matched(self.study, read_table(files[0], COLUMNS)) if files else self.responses
-
-    @cached_property
-    def cohort(self) -> Cohort:
-        """The cleaned answers, as 02_cleaning wrote them."""
-        if files := self._earlier("02_cleaning", "answers"):
-            return _stages.read_cohort(self.study, self.thresholds, *files)
-        return clean(self.study, self.thresholds)
-
-    @cached_property
-    def distances(self) -> Distances:
-        """The scored answers, as 03_distances wrote them."""
-        if files := self._earlier("03_distances", "distances", "ladders"):
-            return _stages.read_distances(self.study, self.thresholds, *files)
-        return score(self.study, self.cohort, self.measures, progress=True, **self.compute)
-
-    @cached_property
-    def kappa(self) -> pd.DataFrame:
-        """The kappa table, as 04_censored_analysis wrote it."""
-        files = self._earlier("04_censored_analysis", "kappa")
-        return _stages.read_kappa(*files) if files else analysis.kappa(self.distances)
+        return cls(notebook, NotebookParameters.among({**variables, **fixed}), folder=folder)
 
     def say(self, text: str, headline: bool = False) -> None:
-        """A finding, as plain text. A `headline` also opens the report, and is in the index."""
-        self._show(_paragraph(text), kind="text", text=text, headline=headline)
+        """Show a finding, and keep it.
+
+        Parameters
+        ----------
+        text : str
+            Plain text, which is never read as HTML or as mathematics.
+        headline : bool
+            Also put it at the top of the report, and in the index of all reports.
+        """
+        self._show(_paragraph(text), Item(kind="text", text=text, headline=headline))
 
     def warn(self, text: str) -> None:
-        """A warning, which the report and the command's output repeat."""
-        errors.warn(text)
+        """Give a warning, which the report and the output of `jndkit reproduce` repeat.
 
-    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The table, with a column that says so if the answers are simulated."""
-        return marked(table, self.simulated)
+        Parameters
+        ----------
+        text : str
+            Plain text.
+        """
+        errors.warn(text)
 
     def table(
         self,
@@ -150,122 +128,142 @@ class Run(Conditions):
         typeset: bool = False,
         readable: tuple[pd.DataFrame, str] | None = None,
     ) -> None:
-        """Write `tables/<name>.csv`; with `typeset`, Markdown and LaTeX too.
+        """Show a table, and write it as `tables/<name>.csv`.
 
-        A result's `readable()` is then shown and typeset in the table's place, a column wide.
+        Parameters
+        ----------
+        name : str
+            The file's name. `table2` is captioned as "Table 2".
+        table : DataFrame
+            Its index is not written.
+        caption : str
+            What the table holds.
+        typeset : bool
+            Show every row, and write Markdown and LaTeX as well.
+        readable : (DataFrame, str), optional
+            A result's `readable()`: a narrow table and its caption. They are shown and typeset in
+            the place of `table`, which goes into the CSV file only.
         """
-        file = f"tables/{file_name(name)}"
-        self._write(f"{file}.csv", to_csv(table))
-        table, caption = readable or (table, caption)
+        stem = f"tables/{file_name(name)}"
+        file = f"{stem}.csv"
+        self._write(file, to_csv(table))
+
+        if readable is not None:
+            table, caption = readable
         labelled = _label(name) + caption
         if typeset:
-            self._write(f"{file}.md", TextTable(table, labelled).markdown())
-            self._write(f"{file}.tex", TextTable(table, caption).latex(narrow=bool(readable)))
-        shown, kept = (
-            html.table_html(table, labelled, len(table) if typeset else most, f"{file}.csv")
-            for most in (_SHORT_TABLE, _LONG_TABLE)
+            self._write(f"{stem}.md", TextTable(table, labelled).markdown())
+            # LaTeX numbers its own tables.
+            self._write(f"{stem}.tex", TextTable(table, caption).latex(narrow=readable is not None))
+
+        rows_in_notebook = len(table) if typeset else _ROWS_IN_NOTEBOOK
+        rows_in_report = len(table) if typeset else _ROWS_IN_REPORT
+        item = Item(
+            kind="table",
+            text=f"{labelled} {footnote(table)}",
+            file=file,
+            html=html.table_html(table, labelled, rows_in_report, file),
+            long=len(table) > rows_in_notebook,
         )
-        long = len(table) > _SHORT_TABLE and not typeset
-        text = f"{labelled} {footnote(table)}"
-        self._show(shown, kind="table", text=text, file=f"{file}.csv", html=kept, long=long)
+        self._show(html.table_html(table, labelled, rows_in_notebook, file), item)
 
-    def figure(self, name: str, figure: Any, caption: str) -> None:
-        """Write `figures/<name>` as PNG and PDF. A list of pages gets `_2`, `_3` and so on."""
-        from ..plots.style import rendered
+    def figure(self, name: str, figure: Page | list[Page], caption: str) -> None:
+        """Show a figure, and write it as `figures/<name>.png` and `.pdf`.
 
-        for number, page in enumerate(figure if isinstance(figure, list) else [figure], start=1):
-            file = f"figures/{file_name(name)}" + f"_{number}" * (number > 1)
+        Parameters
+        ----------
+        name : str
+            The file's name. `fig5` is captioned as "Figure 5".
+        figure : Figure, callable, or a list of them
+            A matplotlib figure, or a function that draws one. The later pages of a list are written
+            as `<name>_2`, `<name>_3` and so on.
+        caption : str
+            What the figure shows.
+        """
+        from ..plots.style import rendered  # notebook 04 draws nothing, and so skips matplotlib
+
+        pages = figure if isinstance(figure, list) else [figure]
+        for number, page in enumerate(pages, start=1):
+            stem = f"figures/{file_name(name)}"
+            text = _label(name) + caption
+            if number > 1:
+                stem = f"{stem}_{number}"
+                text = f"{_label(name)}(Continued.) {caption}"
+
             png, pdf = rendered(page() if callable(page) else page)
-            self._write(f"{file}.png", png)
-            self._write(f"{file}.pdf", pdf)
-            text = _label(name) + "(Continued.) " * (number > 1) + caption
-            picture = f'<img src="{html.png_address(png)}" width="860" alt="{escape(text)}">'
-            self._show(picture + _paragraph(text), kind="figure", text=text, file=f"{file}.png")
+            self._write(f"{stem}.png", png)
+            self._write(f"{stem}.pdf", pdf)
+            address = html.png_address(png)
+            picture = f'<img src="{address}" width="{_FIGURE_WIDTH}" alt="{escape(text)}">'
+            item = Item(kind="figure", text=text, file=f"{stem}.png")
+            self._show(picture + _paragraph(text), item)
+
+    def keep_rays(self, pictures: Iterable[tuple[str, Mapping[str, Ray]]]) -> None:
+        """Make these rays the study's, here and in the later notebooks.
+
+        Only the rays that differ from the study's own are written.
+
+        Parameters
+        ----------
+        pictures : iterable of (str, dict)
+            Each picture's name, and its rays by the name of their direction.
+        """
+        unedited = self.setup._unedited_study
+        edited = _rays.edited(unedited, pictures)
+        packed = _rays.packed(edited)
+        self.setup._use_rays(packed if edited else None)
+        self._write(_rays.FILE, packed)
+        changed = [" ".join(key) for key in edited if key in unedited.rays]
+        if changed:
+            self.warn(
+                f"These rays differ from the study's own: {listing(changed)}. Answers that were "
+                "given to the study's own do not belong to them."
+            )
 
     def finish(self) -> None:
         """Add this notebook to `report.html`, `provenance.json` and the index of all reports."""
-        self._take_warnings()
+        self._keep_warnings()
         self._record.finished = True
         self._save()
         print(f"Wrote {self.folder / 'report.html'}")
 
-    def _earlier(self, stage: str, *names: str) -> list[Path]:
-        """An earlier stage's tables, if it made them with these settings."""
-        _ = self.judgements  # they are among the settings
-        kept, files = results.current(self.folder, self._record), [f"tables/{n}.csv" for n in names]
-        hashes = {file: results.table_hash(self.folder, kept, file) for file in files}
-        self._record.read |= hashes
-        if not all(hashes.values()):
-            self._say_not_current(stage, names[0], files[0])
-            return []
-        if any(kept[stage].written[file] != now for file, now in hashes.items()):
-            self.say(f"The table {names[0]} was edited after {stage} wrote it. The edit is used.")
-        return [self.folder / file for file in files]
+    def _show(self, content: str, item: Item) -> None:
+        """Display the HTML `content` under the cell, and keep `item` for the report."""
+        from IPython.display import display
 
-    def _say_not_current(self, stage: str, name: str, file: str) -> None:
-        if (self.folder / file).exists():
-            why = "was made with other settings, inputs or code"
-        else:
-            why = "is missing"
-        self.say(
-            f"The table {name} of {stage} {why}, so it is made afresh here, by jndkit's own rules. "
-            f"If you have edited {stage}, run it first."
-        )
+        self._keep_warnings()
+        self._record.items = _cells.with_item(self._record.items, item)
+        if self._has_saved:  # if a cell is run again, the report follows
+            self._save()
+        display({"text/plain": item["text"], "text/html": content}, raw=True)
 
-    def _take_rays(self) -> None:
-        """Use the rays that 01_stimuli added or changed, if it ran with these settings."""
-        folder = self.out / self.study.name
-        with results.steady(folder):
-            stimuli = results.records(folder).get(STIMULI)
-            content = read_bytes(folder / _rays.FILE) if (folder / _rays.FILE).exists() else None
-        if not (stimuli and stimuli.inputs.get("rays_sha256")):
-            self._use_rays(None)
-        elif content and stimuli.agrees(self._record):
-            self._use_rays(content)
-        else:
-            self._use_rays(None)
-            self.say(
-                f"The rays that you edited in {STIMULI} were made with other settings, inputs or "
-                "code, so the study's own are used here. Run it again to use yours."
-            )
-
-    def _use_rays(self, content: bytes | None) -> None:
-        self.study = _rays.applied(self._as_loaded, content) if content else self._as_loaded
-        self.inputs["rays_sha256"] = hashlib.sha256(content).hexdigest() if content else None
+    def _keep_warnings(self) -> None:
+        while errors.issued:
+            item = Item(kind="warning", text=errors.issued.popleft())
+            if item not in self._record.items:
+                self._record.items.append(item)
 
     def _write(self, name: str, content: bytes | str) -> None:
-        if not self._started:
+        if not self._has_saved:
             self._save()  # first, so that no file of an earlier run stands beside this one
         write_atomic(self.folder / name, content)
         self._record.written[name] = sha256(self.folder / name)
         self._save()
 
     def _save(self) -> None:
-        results.save(self.folder, self._notebook, self._record, starting=not self._started)
-        self._started = True
-
-    def _take_warnings(self) -> None:
-        while errors.issued:
-            if (
-                item := {"kind": "warning", "text": errors.issued.popleft()}
-            ) not in self._record.items:
-                self._record.items.append(item)
-
-    def _show(self, content: str, **item: Any) -> None:
-        from IPython.display import display
-
-        self._take_warnings()
-        self._record.items = _cells.with_item(self._record.items, item)
-        if self._started:  # if a cell is run again, the report follows
-            self._save()
-        display({"text/plain": item["text"], "text/html": content}, raw=True)
+        save(self.folder, self._notebook, self._record, starting=not self._has_saved)
+        self._has_saved = True
 
 
 def _paragraph(text: str) -> str:
+    """The two classes keep MathJax, in its versions 2 and 3, from reading dollar signs."""
     return f'<p class="tex2jax_ignore mathjax_ignore">{escape(text)}</p>'
 
 
 def _label(name: str) -> str:
     """`table2` is the papers' "Table 2", and `fig5` or `kamberov_fig5` their "Figure 5"."""
-    found = re.search(r"(?:^|_)(table|fig)(\d+)$", name)
-    return f"{'Table' if found[1] == 'table' else 'Figure'} {found[2]}. " if found else ""
+    found = re.search(r"(?:^|_)(?P<kind>table|fig)(?P<number>\d+)$", name)
+    if found is None:
+        return ""
+    kind = "Table" if found["kind"] == "table" else "Figure"
+    return f"{kind} {found['number']}. "

@@ -2,7 +2,6 @@
 
 import base64
 import functools
-from typing import Any
 
 import jinja2
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from ..core.tables import TextTable
 
 
-def page(template: str, package: str = "jndkit.reporting", **values: Any) -> str:
+def page(template: str, package: str = "jndkit.reporting", **values: object) -> str:
     """Fill `templates/<template>.html` of a package. It may extend this package's `base.html`."""
     return _templates(package).get_template(f"{template}.html").render(**values)
 
@@ -28,4 +27,5 @@ def table_html(table: pd.DataFrame, caption: str, most: int, file: str = "") -> 
 
 
 def png_address(png: bytes) -> str:
+    """An address for `<img src>` that holds the picture itself."""
     return "data:image/png;base64," + base64.b64encode(png).decode()

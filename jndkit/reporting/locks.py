@@ -30,20 +30,27 @@ def for_batch(folder: Path) -> Iterator[None]:
 def hold(folder: Path, notebook: str) -> None:
     """From a notebook's first result until `release`."""
     if not os.environ.get(IN_BATCH):
-        _acquired(folder, _BATCH).release()
-    if _file(folder, notebook) not in _held:
-        _held[_file(folder, notebook)] = _acquired(folder, notebook)
+        _refuse_if_held(folder, _BATCH)
+    file = _file(folder, notebook)
+    if file not in _held:
+        _held[file] = _acquired(folder, notebook)
 
 
 def release(folder: Path, notebook: str) -> None:
-    if _file(folder, notebook) in _held:
-        _held.pop(_file(folder, notebook)).release()
+    lock = _held.pop(_file(folder, notebook), None)
+    if lock is not None:
+        lock.release()
 
 
 def refuse_if_running(folder: Path, notebook: str) -> None:
     """Before a notebook's results are taken out: another process may still be writing them."""
     if _file(folder, notebook) not in _held:
-        _acquired(folder, notebook).release()
+        _refuse_if_held(folder, notebook)
+
+
+def _refuse_if_held(folder: Path, holder: str) -> None:
+    """The only way to see whether a lock is free is to take it."""
+    _acquired(folder, holder).release()
 
 
 def _file(folder: Path, holder: str) -> Path:

@@ -42,12 +42,16 @@ DEFAULT_MEASURES = ",".join(CLASSICAL)
 
 
 def stated(network: str | None, **settings: str | None) -> str | None:
-    if not network and any(settings.values()):
+    """`--network` with `--mean`, `--std`, `--size` and `--features`, as one name."""
+    if network:
+        return joined_name(network, **settings)
+    if any(settings.values()):
         raise InputError("--mean, --std, --size and --features describe a --network. Name one.")
-    return network and joined_name(network, **settings)
+    return None
 
 
 def show(table: pd.DataFrame, csv: bool) -> None:
+    """Print a table, for a reader or as CSV."""
     if csv:
         sys.stdout.write(to_csv(table))
         return

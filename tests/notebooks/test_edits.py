@@ -103,7 +103,7 @@ def test_edited_rays_from_other_settings_are_left_out_aloud(folder):
     edit(folder.parents[1] / "my study", title="Another study")
     names = run(2)
     assert "Run it again to use yours" in said(names)
-    assert "M_Blue_Box" not in names["run"].study.directions
+    assert "M_Blue_Box" not in names["run"].setup.study.directions
 
 
 def test_a_changed_direction_is_used_with_a_warning(folder):
@@ -140,8 +140,8 @@ def test_violins_or_a_larger_font_change_figure_5(folder):
 
 @pytest.mark.parametrize("name", PAPER_MEASURES)
 def test_each_shipped_distance_is_recognised_and_equals_its_fast_path(name, folder, rng):
-    names = run(3, stop_at="run.choose", measures=name)
-    function, study = names[name], names["run"].study
+    names = run(3, stop_at="setup.choose", measures=name)
+    function, study = names[name], names["setup"].study
     assert unedited.built_in_name(function) == name, unedited.definition_hash(function)
     for direction in ("M_Red_Eye", "halves"):
         ray = study.ray("wall", direction)

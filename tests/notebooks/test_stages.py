@@ -73,8 +73,8 @@ def test_a_table_edited_in_a_spreadsheet_is_used_and_never_deleted(folder):
 
 @pytest.mark.slow
 def test_a_measure_added_in_03_reaches_the_figures_as_evaluate_gives_it(folder):
-    added = 'run.choose(functions) | {"=scale": mean_error, "007": "l2"}'
-    run(3, ("run.choose(functions)", added))
+    added = 'setup.choose(functions) | {"=scale": mean_error, "007": "l2"}'
+    run(3, ("setup.choose(functions)", added))
     run(4)
     assert "afresh" not in run(5)
     own = {"l1": "l1", "linf": "linf", "'=scale": lambda a, b: abs(a - b).mean(), "007": "l2"}
@@ -167,7 +167,7 @@ def test_a_correction_to_any_column_of_the_answers_retires_the_tables(folder):
     assert "People had from 20 to 20 pixels" in run(2, responses="a.csv")
     THREE.assign(pixels_per_degree=60).to_csv("a.csv", index=False)
     later = Run("03_distances", "my study", responses="a.csv")
-    assert set(later.cohort.answers.pixels_per_degree) == {60}
+    assert set(later.earlier.cohort().answers.pixels_per_degree) == {60}
     assert "answers of 02_cleaning was made with other" in said({"run": later})
 
 
@@ -179,6 +179,11 @@ def test_an_edit_to_the_package_retires_the_tables_but_not_the_cache(folder, mon
         freshness.software.cache_clear()
         freshness.computing_code.cache_clear()
 
+    def is_made_afresh():
+        later = Run("03_distances", "my study")
+        later.earlier.cohort()
+        return "afresh" in said({"run": later})
+
     restart()
     assert "no measurement of a screen" in run(2)
     arrays = freshness.computing_code()
@@ -186,11 +191,11 @@ def test_an_edit_to_the_package_retires_the_tables_but_not_the_cache(folder, mon
         copy = shutil.copytree(ROOT / "jndkit", "copy", ignore=shutil.ignore_patterns("*.pyc"))
         patch.setattr(freshness, "PACKAGE", folder.parents[1] / copy)
         restart()
-        assert Run("03_distances", "my study")._earlier("02_cleaning", "answers")
+        assert not is_made_afresh()
         with (freshness.PACKAGE / file).open("a") as code:
             code.write("# an edit")
         restart()
-        assert not Run("03_distances", "my study")._earlier("02_cleaning", "answers")
+        assert is_made_afresh()
         assert freshness.computing_code() == arrays
     restart()
 
@@ -198,10 +203,10 @@ def test_an_edit_to_the_package_retires_the_tables_but_not_the_cache(folder, mon
 def test_a_cell_that_rests_on_a_table_that_has_changed_since_says_so(folder):
     run(2)
     open_still = Run("03_distances", "my study")
-    open_still.table("mine", open_still.cohort.answers, "From the first answers.")
+    open_still.table("mine", open_still.earlier.cohort().answers, "From the first answers.")
     run(2, ("dropped_by_hand = {}", 'dropped_by_hand = {"p000": "asleep"}'))
     with pytest.raises(jk.InputError, match="Run all its cells again"):
-        open_still.table("mine", open_still.cohort.answers, "From the first answers.")
+        open_still.table("mine", open_still.earlier.cohort().answers, "From the first answers.")
 
 
 def test_running_an_edited_cell_again_replaces_what_it_said(folder, monkeypatch):
@@ -224,7 +229,7 @@ def test_running_an_edited_cell_again_replaces_what_it_said(folder, monkeypatch)
 def test_a_folder_in_use_is_refused_and_loses_nothing(folder):
     code = """from jndkit.reporting import Run
 run = Run("03_distances", "my study", measures="l2")
-run.table("mine", run.responses, "Half done.")
+run.table("mine", run.setup.read_thresholds(), "Half done.")
 print("begun", flush=True)
 input()
 run.finish()"""

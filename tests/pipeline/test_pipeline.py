@@ -1,6 +1,7 @@
 """The pipeline around the notebooks: what runs again, side by side, and what stops it."""
 
-import threading
+import contextlib
+import itertools
 import time
 from unittest.mock import MagicMock
 
@@ -19,7 +20,7 @@ with open({log!r}, "a") as log:
     print({name!r}, file=log)
 {more}
 run = Run({name!r}, study, out, measures=measures, folder={name!r})
-run.table("answers", run.responses, "As given.")
+run.table("answers", run.setup.read_thresholds(), "As given.")
 run.finish()"""
 
 
@@ -47,12 +48,14 @@ def stand_ins(tmp_path, monkeypatch, own_study):
 
 
 def use_in_place_of_kernels(monkeypatch, execute):
-    """Returns the list of kernels started: a notebook's name, and whether it was ahead of time."""
+    """Returns the list of the stand-ins that are started."""
     started = []
 
     def start(_, step, ahead=False):
-        started.append((step.notebook, ahead))
-        return MagicMock(execute=execute, progress_file=step.folder / "none")
+        kernel = MagicMock(progress_file=step.folder / "none")
+        kernel.execute.side_effect = execute
+        started.append(kernel)
+        return kernel
 
     monkeypatch.setattr(pipeline.Kernels, "start", start)
     return started
@@ -98,45 +101,77 @@ else:
     assert "01_a/report.html" in index and "02_b/report.html" in index
 
 
-def test_a_free_job_goes_to_the_folder_with_most_left_to_do(tmp_path, monkeypatch):
-    def chain(name, *weights):
-        return [_plan.Step(f"{name}{n}", tmp_path / name, {}, w) for n, w in enumerate(weights)]
+@pytest.fixture
+def run_in_place_of_kernels(monkeypatch):
+    """Plans and schedules the real notebooks, but calls a function in the place of each."""
+    monkeypatch.setattr(pipeline.Unchanged, "note", lambda *_: None)
+    monkeypatch.setattr(_schedule, "records", lambda _: MagicMock())
 
-    order, others_done = [], threading.Event()
+    def run(execute, *arguments, **options):
+        use_in_place_of_kernels(monkeypatch, execute)
+        return pipeline.reproduce(*arguments, **options)
+
+    return run
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 5])
+def test_each_notebook_runs_once_after_those_it_reads_and_within_the_jobs(
+    jobs, tmp_path, run_in_place_of_kernels, rng
+):
+    spans = {}
+    seconds = list(rng.uniform(0.001, 0.02, 100))
 
     def execute(step):
-        if step.notebook == "long0":  # holds one of the two jobs throughout
-            assert others_done.wait(60)
-            return
-        order.append(step.notebook)
-        if len(order) == 5:
-            others_done.set()
+        assert (step.folder.name, step.notebook[:2]) not in spans
+        start = time.perf_counter()
+        time.sleep(seconds.pop())
+        spans[step.folder.name, step.notebook[:2]] = start, time.perf_counter()
 
-    chains = [chain("a", 1, 9, 1), chain("b", 6, 2), chain("long", 99)]
-    monkeypatch.setattr(pipeline, "plan", lambda *_: chains)
-    use_in_place_of_kernels(monkeypatch, execute)
-    monkeypatch.setattr(pipeline.Unchanged, "note", lambda *_: None)
-    monkeypatch.setattr(_schedule, "records", lambda _: MagicMock())
-    pipeline.reproduce("modelfest", tmp_path, jobs=2)
-    assert order == ["a0", "a1", "b0", "b1", "a2"]
+    run_in_place_of_kernels(execute, out=tmp_path, jobs=jobs)
+    stages = ["01", "02", "03", "04", "05"]
+    in_order = [
+        [("sen2020", number) for number in [*stages, "06"]],
+        [("modelfest", number) for number in stages],
+        [("sen2020", "03"), ("doppelgangers", "08")],
+    ]
+    alone = [("leaderboard", "07"), ("visibility", "10")]
+    assert spans.keys() == set(itertools.chain(*in_order, alone))
+    for steps in in_order:
+        for earlier, later in itertools.pairwise(steps):
+            assert spans[earlier][1] <= spans[later][0]
+    for moment, _ in spans.values():
+        assert sum(start <= moment < end for start, end in spans.values()) <= jobs
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_the_papers_are_six_notebooks_and_only_an_idle_job_starts_a_kernel_early(
-    jobs, tmp_path, monkeypatch
+def test_the_paper_makes_two_reports_and_answers_reach_only_their_study(
+    tmp_path, run_in_place_of_kernels
 ):
+    reports = run_in_place_of_kernels(lambda step: None, out=tmp_path, paper=True)
+    assert reports == [tmp_path / name / "report.html" for name in ("sen2020", "doppelgangers")]
+
+    file = str(tmp_path / "real.csv")
+    answers(S_Red_Box=[40, 50]).assign(image="cat").to_csv(file, index=False)
     ran = []
-    started = use_in_place_of_kernels(monkeypatch, ran.append)
+    run_in_place_of_kernels(ran.append, out=tmp_path, responses=file)
+    given_them = {step.folder.name for step in ran if step.parameters.get("responses") == file}
+    assert given_them == {"sen2020", "doppelgangers"}
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_no_kernel_is_left_waiting_for_its_notebook(fails, tmp_path, monkeypatch):
+    """With a job to spare, the kernels of later stages are started ahead of their turn."""
+
+    def execute(step):
+        if fails and step.notebook == "02_cleaning":
+            raise jk.InputError("No answers.")
+
+    kernels = use_in_place_of_kernels(monkeypatch, execute)
     monkeypatch.setattr(pipeline.Unchanged, "note", lambda *_: None)
     monkeypatch.setattr(_schedule, "records", lambda _: MagicMock())
-    pipeline.reproduce(out=tmp_path, paper=True, jobs=jobs)
-    steps = {step.notebook[:2]: step for step in ran}
-    assert sorted(steps) == ["01", "02", "03", "04", "05", "08"] and len(started) == 6
-    assert steps["08"].parameters["on_rays"] is False
-
-    started.clear()
-    pipeline.reproduce("modelfest", tmp_path, jobs=jobs)
-    assert [ahead for _, ahead in sorted(started)] == [False] + [jobs == 2] * 4
+    with pytest.raises(jk.InputError) if fails else contextlib.nullcontext():
+        pipeline.reproduce("modelfest", tmp_path, jobs=2)
+    assert len(kernels) >= 3
+    assert all(kernel.execute.called or kernel.end.called for kernel in kernels)
 
 
 @pytest.mark.slow
@@ -156,19 +191,29 @@ def test_an_error_in_one_job_ends_the_others(stand_ins, tmp_path, caplog):
         pipeline.reproduce("modelfest", jobs=0)
 
 
-def test_progress_shows_the_count_within_a_stage_and_the_time_left(tmp_path, monkeypatch, capsys):
+def test_progress_shows_the_count_within_a_stage(tmp_path, monkeypatch, capsys):
     from jndkit.core.progress import PROGRESS_FILE, counted
 
-    step, clock = _plan.Step("03_distances", tmp_path / "mine", {}, 1), time.monotonic()
+    step = _plan.Step("03_distances", tmp_path / "mine", {}, 1)
+    clock = time.monotonic()
     file = tmp_path / "progress.json"
     with _progress.Progress([step]) as progress, progress.running(step, file):
         monkeypatch.setenv(PROGRESS_FILE, str(file))
         for done in counted(range(1, 8), "Scoring", 7, "ray", True):
-            if done == 5:  # of the counted part, which is taken as 70% of the stage
+            if done == 5:
                 monkeypatch.setattr(time, "monotonic", lambda: clock + 600)
                 progress.show()
         monkeypatch.setattr(time, "monotonic", lambda: clock + 700)
         progress.show()
     lines = capsys.readouterr().err.splitlines()
-    assert "About 10 min left | mine: 03_distances (Scoring, ray 5 of 7)" in lines
-    assert "About 5 min left | mine: 03_distances" in lines  # a finished count is gone
+    assert lines[1:3] == ["mine: 03_distances (Scoring, ray 5 of 7)", "mine: 03_distances"]
+
+
+def test_progress_passes_over_a_count_that_is_half_written(tmp_path, monkeypatch, capsys):
+    step = _plan.Step("03_distances", tmp_path / "mine", {}, 1)
+    file = tmp_path / "progress.json"
+    file.write_text('["Scor')
+    monkeypatch.setattr(_progress, "_SECONDS_BETWEEN_LINES", -1)
+    with _progress.Progress([step]) as progress, progress.running(step, file):
+        progress.show()
+    assert capsys.readouterr().err.splitlines()[1] == "mine: 03_distances"
