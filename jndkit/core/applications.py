@@ -17,6 +17,8 @@ _FUNCTIONS = {
     "collected_answers": "jndkit.experiment.collected:collected_answers",
     # The sets of human data that can be opened as studies.
     "generators": "jndkit.datasets.studies:generators",
+    # A set of human data by its name, whose source a report cites.
+    "data_set": "jndkit.datasets:named",
     # The measure `visibility`, and the parameters that it is run with.
     "visibility": "jndkit.visibility.measure:visibility",
     "load_fit": "jndkit.visibility:Fit.load",

@@ -33,34 +33,49 @@ def digest(*parts: object) -> str:
 
 
 def load(key: str | None) -> np.ndarray | None:
-    """What is stored under `key`. The key None stands for a value that may not be cached."""
-    with contextlib.suppress(*_FAULTS):
-        if key and (opened := _cache()) is not None and (raw := opened.get(_full(key))):
-            return np.load(io.BytesIO(zlib.decompress(raw)))  # zlib's checksum catches damage
-    return None
+    """What is stored under `key`, or None. The key None is for a value that may not be cached."""
+    folder = _folder()
+    if not key or folder is None:
+        return None
+    try:
+        compressed = _opened(folder).get(_with_code(key))
+        if not compressed:
+            return None
+        return np.load(io.BytesIO(zlib.decompress(compressed)))  # zlib's checksum catches damage
+    except _FAULTS:
+        return None
 
 
 def store(key: str | None, values: np.ndarray) -> None:
+    folder = _folder()
+    if not key or folder is None:
+        return
+    buffer = io.BytesIO()
+    np.save(buffer, values)
     with contextlib.suppress(*_FAULTS):
-        if key and (opened := _cache()) is not None:
-            np.save(buffer := io.BytesIO(), values)
-            opened.set(_full(key), zlib.compress(buffer.getvalue(), 1))
+        _opened(folder).set(_with_code(key), zlib.compress(buffer.getvalue(), level=1))
 
 
 def remember(key: str | None, compute: Callable[[], np.ndarray]) -> np.ndarray:
-    if (values := load(key)) is None:
-        store(key, values := compute())
+    """What is stored under `key`. If nothing is, it is computed and stored."""
+    values = load(key)
+    if values is None:
+        values = compute()
+        store(key, values)
     return values
 
 
-def _full(key: str) -> str:
-    """With the code in every key, an edit to it retires every entry."""
+def _with_code(key: str) -> str:
+    """With a hash of jndkit's code in every key, an edit to the code retires every entry."""
     return computing_code() + key
 
 
-def _cache() -> diskcache.Cache | None:
+def _folder() -> Path | None:
+    """Where the arrays are kept, or None if the cache is switched off."""
     chosen = os.environ.get("JNDKIT_CACHE") or platformdirs.user_cache_dir("jndkit")
-    return None if chosen == "off" else _opened(Path(chosen).expanduser().absolute() / "arrays")
+    if chosen == "off":
+        return None
+    return Path(chosen).expanduser().absolute() / "arrays"
 
 
 @functools.lru_cache(maxsize=4)

@@ -3,19 +3,31 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .errors import InputError, warn
-from .settings import Viewing
+from .settings import Viewing, with_pixels_per_degree
 
+_CM_PER_INCH = 2.54
 _SMALL = 100  # pixels a side: below this, people are rarely shown a picture at its own size
+_USUAL_SIDE = 256  # screen pixels: about the size at which a paper shows a small picture
+_MOST_ADVISED = 16  # the largest magnification that is suggested
 
 
 @dataclass(frozen=True)
 class Display:
-    """A `screen`'s viewing conditions, and how many of its pixels show one of the picture's."""
+    """A screen, and the size at which pictures are shown on it.
+
+    Attributes
+    ----------
+    screen : Viewing
+        The viewing conditions, in the screen's own pixels.
+    magnification : float
+        How many pixels of the screen, along a side, show one pixel of the picture.
+    stated : bool
+        Whether the user said any of this. If not, it is an assumption, and is printed as one.
+    """
 
     screen: Viewing
     magnification: float = 1
@@ -23,42 +35,48 @@ class Display:
 
     @classmethod
     def of(
-        cls, viewing: Viewing | None, magnification: Any, screen: Any, distance_cm: Any
+        cls,
+        viewing: Viewing | None,
+        magnification: float | None,
+        screen: str | tuple[float, float, float] | None,
+        distance_cm: float | None,
     ) -> "Display":
-        """`screen` is its diagonal in inches, its width and its height, as "24in 1920x1080"."""
-        stated = any(value is not None for value in (viewing, magnification, screen))
-        viewing, times = viewing or Viewing(), 1 if magnification is None else magnification
+        """The display that a user's arguments describe. Any of them may be None.
+
+        `screen` is its diagonal in inches, its width and its height, as "24in 1920x1080".
+        """
+        stated = viewing is not None or magnification is not None or screen is not None
+        if viewing is None:
+            viewing = Viewing()
         if screen is not None or distance_cm is not None:
-            sizes = [float(n) for n in re.findall(r"\d+(?:\.\d+)?", str(screen))]
-            if len(sizes) != 3 or min(sizes) <= 0 or not (distance_cm or 0) > 0:
-                raise InputError(
-                    "A screen needs its inches, width and height, as '24in 1920x1080', and the "
-                    "distance from it in cm."
-                )
-            pitch = 2.54 * sizes[0] / math.hypot(*sizes[1:])
-            angle = {"pixels_per_degree": distance_cm * math.radians(1) / pitch}
-            viewing = Viewing(**dict(viewing) | angle)
+            viewing = with_pixels_per_degree(viewing, _pixels_per_degree(str(screen), distance_cm))
+        if magnification is None:
+            magnification = 1
+        largest = viewing.pixels_per_degree / 2  # it leaves two of the picture's pixels a degree
         if not (
-            isinstance(times, int | float | np.number)
-            and 0 < times <= viewing.pixels_per_degree / 2
+            isinstance(magnification, int | float | np.number) and 0 < magnification <= largest
         ):
             raise InputError(
-                f"The magnification is {times!r}. On this screen, expected a positive number up to "
-                f"{viewing.pixels_per_degree / 2:.3g}."
+                f"The magnification is {magnification!r}. On this screen, expected a positive "
+                f"number up to {largest:.3g}."
             )
-        return cls(viewing, float(times), stated)
+        return cls(viewing, float(magnification), stated)
 
     @property
     def viewing(self) -> Viewing:
         """The conditions in the picture's own pixels."""
-        angle = {"pixels_per_degree": self.screen.pixels_per_degree / self.magnification}
-        return Viewing(**dict(self.screen) | angle)
+        pixels_per_degree = self.screen.pixels_per_degree / self.magnification
+        return with_pixels_per_degree(self.screen, pixels_per_degree)
 
     def advice(self, side: int) -> str:
-        """For a picture whose longer side is `side`. It is given as a warning too."""
+        """A remark on a picture that is too small to be shown as assumed, or else "".
+
+        `side` is the picture's longer side in pixels. The remark is issued as a warning too.
+        """
         if self.stated or side >= _SMALL:
             return ""
-        degrees, times = side / self.screen.pixels_per_degree, min(256 // side, 16)
+        degrees = side / self.screen.pixels_per_degree
+        times = min(_USUAL_SIDE // side, _MOST_ADVISED)
         text = (
             f"A picture of {side} pixels is only {degrees:.1f}° wide at its own size, and papers "
             f"show it enlarged, where changes are far plainer. State a magnification, as {times}."
@@ -67,9 +85,23 @@ class Display:
         return text
 
     def __str__(self) -> str:
+        heading = "Display" if self.stated else "Display (assumed)"
         size = "own size" if self.magnification == 1 else f"{self.magnification:g} times their size"
         return (
-            f"Display{'' if self.stated else ' (assumed)'}: pictures at {size}, on a screen of "
+            f"{heading}: pictures at {size}, on a screen of "
             f"{self.screen.pixels_per_degree:.3g} pixels a degree and "
             f"{self.screen.peak_luminance:g} cd/m²."
         )
+
+
+def _pixels_per_degree(screen: str, distance_cm: float | None) -> float:
+    sizes = [float(text) for text in re.findall(r"\d+(?:\.\d+)?", screen)]
+    if len(sizes) != 3 or min(sizes) <= 0 or distance_cm is None or not distance_cm > 0:
+        raise InputError(
+            "A screen needs its inches, width and height, as '24in 1920x1080', and the "
+            "distance from it in cm."
+        )
+    inches, width, height = sizes
+    cm_per_pixel = _CM_PER_INCH * inches / math.hypot(width, height)
+    cm_per_degree = distance_cm * math.radians(1)
+    return cm_per_degree / cm_per_pixel

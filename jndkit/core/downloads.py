@@ -3,23 +3,38 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import platformdirs
 
 from .errors import InputError, first_line
 
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
+
 GITHUB = "https://raw.githubusercontent.com"
 _LONGEST_WAIT = 90  # seconds that a server may ask for
-_TIMEOUTS = 2, 20  # seconds to connect, and between two pieces of a file
+_CONNECT_TIMEOUT = 2  # seconds
+_READ_TIMEOUT = 20  # seconds between two pieces of a file
+_BUSY = (429, 500, 502, 503, 504)  # the HTTP statuses after which it is worth asking again
+
+
+def offline() -> bool:
+    """Whether the user has forbidden downloads."""
+    return os.environ.get("JNDKIT_OFFLINE", "0") not in ("", "0")
 
 
 def mirrored(name: str) -> Path | None:
+    """The folder of this name in the user's mirror, if there is one."""
     mirror = os.environ.get("JNDKIT_MIRROR")
-    return folder if mirror and (folder := Path(mirror).expanduser() / name).is_dir() else None
+    if not mirror:
+        return None
+    folder = Path(mirror).expanduser() / name
+    return folder if folder.is_dir() else None
 
 
 def downloads(name: str) -> Path:
+    """The folder that the data of this name are downloaded to."""
     return Path(platformdirs.user_cache_dir("jndkit")) / "downloads" / name
 
 
@@ -53,22 +68,25 @@ def fetch(files: Mapping[str, tuple[str, str | None]], folder: Path) -> None:
 
 
 def _download(url: str, target: str, registry: object) -> None:
+    """A downloader as pooch calls it, which waits for a busy server, but not for ever."""
     import requests
     from urllib3.util import Retry
 
     class Patient(Retry):
-        def sleep(self, response: Any = None) -> None:
-            if response and (wait := self.get_retry_after(response) or 0) > _LONGEST_WAIT:
+        def sleep(self, response: "BaseHTTPResponse | None" = None) -> None:
+            wait = self.get_retry_after(response) if response else None
+            if wait is not None and wait > _LONGEST_WAIT:
                 raise RuntimeError(f"the server is busy, and asks to wait {wait:.0f} s")
             super().sleep(response)
 
-    busy = (429, 500, 502, 503, 504)
-    retry = Patient(4, connect=0, status_forcelist=busy, backoff_factor=0.5, raise_on_status=False)
+    retry = Patient(
+        total=4, connect=0, status_forcelist=_BUSY, backoff_factor=0.5, raise_on_status=False
+    )
     with requests.Session() as session:
         session.mount(url, requests.adapters.HTTPAdapter(max_retries=retry))
         # A plain OSError is final: pooch repeats only the errors of requests.
         try:
-            reply = session.get(url, timeout=_TIMEOUTS)
+            reply = session.get(url, timeout=(_CONNECT_TIMEOUT, _READ_TIMEOUT))
         except requests.ConnectionError:
             raise OSError("there is no connection to the server") from None
         except RuntimeError as error:
@@ -76,7 +94,3 @@ def _download(url: str, target: str, registry: object) -> None:
     if not reply.ok:
         raise OSError(f"the server answers {reply.status_code} {reply.reason}")
     Path(target).write_bytes(reply.content)
-
-
-def offline() -> bool:
-    return os.environ.get("JNDKIT_OFFLINE", "0") not in ("", "0")

@@ -12,7 +12,9 @@ class InputError(ValueError):
 
     def _render_traceback_(self) -> list[str]:
         """Jupyter shows the message alone, unless an error in the user's code lies behind it."""
-        return traceback.format_exception(self) if self.__cause__ else [f"InputError: {self}"]
+        if self.__cause__:
+            return traceback.format_exception(self)
+        return [f"InputError: {self}"]
 
 
 class JndkitWarning(UserWarning):
@@ -24,6 +26,7 @@ issued: deque[str] = deque(maxlen=200)
 
 
 def warn(message: str) -> None:
+    """Issue a `JndkitWarning`."""
     issued.append(message)
     warnings.warn(message, JndkitWarning, stacklevel=3)
 
@@ -35,13 +38,18 @@ def first_line(error: BaseException) -> str:
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
-    shown = [str(name) for name in names]
-    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+    """`a, b and 3 more`: the first `most` names, and a count of the others."""
+    words = [str(name) for name in names]
+    text = ", ".join(words[:most])
+    if len(words) > most:
+        text += f" and {len(words) - most} more"
+    return text
 
 
 def choices(name: object, known: Iterable[str], most: int = 12) -> str:
     """The remedy for an unknown name: the likely one, or else the list."""
     names = list(known)
     close = difflib.get_close_matches(str(name), names, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Expected one of: {listing(names, most)}."
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    return f"Expected one of: {listing(names, most)}."

@@ -22,9 +22,11 @@ NOTEBOOKS = _ROOT / "notebooks"
 
 
 def read_bytes(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
+    """A file's content. One of more than `limit` bytes is refused before it is read."""
     file = Path(path).expanduser()
     try:
-        if (size := file.stat().st_size) > limit:
+        size = file.stat().st_size
+        if size > limit:
             raise InputError(
                 f"{path} is {size / 1e6:,.0f} MB, over the limit of {limit / 1e6:,.0f} MB. "
                 "Use a smaller file."
@@ -37,11 +39,13 @@ def read_bytes(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
 def read_text(path: PathLike, limit: int = MAX_FILE_BYTES) -> str:
     """Text as editors and spreadsheets save it: UTF-8, UTF-16, UTF-32 or Windows-1252."""
     raw = read_bytes(path, limit).removesuffix(b"\x1a")  # the end-of-file mark of old programs
+    found = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)
     try:
-        found = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)
-        return re.sub(r"\r+\n?", "\n", raw.decode(found["encoding"] or "binary")).lstrip("\ufeff")
+        text = raw.decode(found["encoding"] or "binary")  # no codec has that name
     except (LookupError, UnicodeError):
         raise InputError(f"{path} is not text that jndkit can decode. Save it as UTF-8.") from None
+    text = re.sub(r"\r+\n?", "\n", text)
+    return text.lstrip("\ufeff")  # the byte-order mark
 
 
 def write_atomic(path: Path, content: bytes | str) -> None:
@@ -66,12 +70,15 @@ def file_name(name: str) -> str:
 
 def unique_names(paths: list[Path]) -> list[str]:
     """Each file's stem, numbered where two would clash on a disk that ignores letter case."""
-    names: dict[str, str] = {}
+    names = []
+    taken = set()
     for path in paths:
-        name = stem = file_name(path.stem)
+        stem = file_name(path.stem)
+        name = stem
         number = 1
-        while name.casefold() in names:
+        while name.casefold() in taken:
             number += 1
             name = f"{stem}_{number}"
-        names[name.casefold()] = name
-    return list(names.values())
+        names.append(name)
+        taken.add(name.casefold())
+    return names

@@ -26,7 +26,7 @@ _LIBRARIES = """numpy scipy pandas scikit-image pot lifelines torch torchvision 
 def software() -> str:
     """A hash of all that makes a notebook's tables: jndkit, its bundled data and its libraries."""
     code = _hash([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.html")])
-    return _hash(DATA.rglob("*"), code + repr(versions()))
+    return _hash(DATA.rglob("*"), salt=code + repr(versions()))
 
 
 @functools.cache
@@ -37,6 +37,7 @@ def computing_code() -> str:
 
 @functools.cache
 def versions() -> dict[str, str]:
+    """Of jndkit, of Python, and of each installed library that may change a result."""
     found = {"jndkit": __version__, "python": platform.python_version()}
     for name in _LIBRARIES.split():
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
@@ -44,8 +45,9 @@ def versions() -> dict[str, str]:
     return found
 
 
-def _hash(files: Iterable[Path], more: str = "") -> str:
-    total = hashlib.sha256(more.encode())
+def _hash(files: Iterable[Path], salt: str = "") -> str:
+    """A hash of `salt` and of the files' contents, the same whichever line ends they have."""
+    total = hashlib.sha256(salt.encode())
     for file in sorted(files):
         # JupyterLab keeps a hidden copy of each file that it opens.
         if file.is_file() and ".ipynb_checkpoints" not in file.parts:

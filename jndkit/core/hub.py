@@ -6,7 +6,9 @@ _WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
 def is_downloaded(repository: str) -> bool:
     from huggingface_hub import try_to_load_from_cache
 
-    return any(isinstance(try_to_load_from_cache(repository, f), str) for f in _WEIGHTS_FILES)
+    # It gives a path for a file that it has, and other objects for the ways of not having it.
+    found = (try_to_load_from_cache(repository, file) for file in _WEIGHTS_FILES)
+    return any(isinstance(path, str) for path in found)
 
 
 def require_reachable(repository: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from .errors import InputError, first_line
 
 
-def import_object(name: str) -> Any:
+def import_object(name: str) -> Any:  # it may name anything
     """`package.module:object` or `file.py:object`. The current folder is searched last."""
     where, _, attribute = name.rpartition(":")
     if str(Path.cwd()) not in sys.path:

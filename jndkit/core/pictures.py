@@ -4,39 +4,59 @@ import contextlib
 import io
 import re
 import warnings
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
 from .errors import InputError, first_line, warn
 from .files import PathLike, read_bytes
 
 _MAX_PIXELS = 64_000_000
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
-_ORIENTATION, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 0x0112, 258, 262, 339
+_PNG_DEPTH = 24  # the place in a PNG file of the byte that gives its bits a value
+_SIGNED = 2  # a TIFF's sample format
+
+# PNG and AVIF may name their primaries and their transfer curve by the codes of ITU-T H.273.
+_COLOUR_TAGS = {
+    "PNG": rb"\0\0\0\x04cICP(?P<primaries>.)(?P<curve>.).(?P<full_range>.)",
+    "AVIF": rb"colrnclx\0(?P<primaries>.)\0(?P<curve>.)",
+}
+_PIXELS_START = {"PNG": b"IDAT", "AVIF": b"mdat"}
+_SRGB_PRIMARIES = (1, 2)  # BT.709, and unspecified
+_SRGB_CURVES = (1, 2, 6, 13)  # BT.709, unspecified, BT.601 and sRGB itself
+_HDR_CURVES = (16, 18)  # PQ and HLG
 
 
 def read_image(path: PathLike, background: int = 255) -> np.ndarray:
-    """Read a picture as upright sRGB: H x W x 3, uint8.
+    """Read a picture as upright sRGB.
 
     EXIF orientation and an embedded colour profile are applied, and 16-bit values are rounded to
-    8 bits. Transparent pixels are laid over the grey level `background`, with a warning. Files over
-    200 MB and pictures over 64 megapixels are refused before they are decoded.
+    8 bits. Files over 200 MB and pictures over 64 megapixels are refused before they are decoded.
+
+    Parameters
+    ----------
+    path : str or path
+        A PNG, JPEG, WebP, TIFF, BMP, GIF, PPM, AVIF or JPEG 2000 file.
+    background : int, default 255
+        The grey level, in 0-255, that transparent pixels are laid over. They get a warning.
+
+    Returns
+    -------
+    numpy.ndarray
+        H x W x 3, uint8. A grey picture has three equal channels.
+
+    Examples
+    --------
+    >>> from jndkit.core import DATA
+    >>> read_image(DATA / "sen2020" / "cat.png").shape
+    (299, 299, 3)
     """
     raw = read_bytes(path)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with contextlib.suppress(ImportError):
-                import pillow_avif  # noqa: F401  # for builds of Pillow that lack AVIF
-            Image.init()
-            known = [name for name in _FORMATS if name in Image.OPEN]
-            opened = Image.open(io.BytesIO(raw), formats=known)
-        if opened.width * opened.height > _MAX_PIXELS:
-            raise Image.DecompressionBombError
-        _refuse_other_colours(opened, raw)
-        picture = _to_eight_bits(opened, raw)
+        picture = _open(raw)
+        _refuse_other_colours(picture, raw)
+        picture = _to_eight_bits(picture, raw)
         ImageOps.exif_transpose(picture, in_place=True)
         alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
         picture = _to_srgb(picture, path)
@@ -52,80 +72,78 @@ def read_image(path: PathLike, background: int = 255) -> np.ndarray:
         raise InputError(
             f"{path} cannot be decoded ({first_line(error)}). Save it again, as sRGB PNG."
         ) from None
+
     if alpha is not None and np.asarray(alpha).min() < 255:
         warn(f"{path} has transparent pixels. They were laid over grey level {background}.")
-        picture = Image.composite(picture, Image.new("RGB", picture.size, (background,) * 3), alpha)
+        behind = Image.new("RGB", picture.size, (background, background, background))
+        picture = Image.composite(picture, behind, alpha)
     return np.array(picture)
 
 
+def _open(raw: bytes) -> Image.Image:
+    """The picture with its header read. Its pixels are not decoded yet."""
+    with contextlib.suppress(ImportError):
+        import pillow_avif  # noqa: F401  # for builds of Pillow that lack AVIF
+    Image.init()
+    known = [name for name in _FORMATS if name in Image.OPEN]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our limit is lower
+        picture = Image.open(io.BytesIO(raw), formats=known)
+    if picture.width * picture.height > _MAX_PIXELS:
+        raise Image.DecompressionBombError
+    return picture
+
+
 def _refuse_other_colours(picture: Image.Image, raw: bytes) -> None:
-    """PNG and AVIF may name their primaries and transfer curve by the codes of ITU-T H.273."""
-    patterns = {"PNG": rb"\0\0\0\x04cICP(.)(.).(.)", "AVIF": rb"colrnclx\0(.)\0(.)()"}
-    header = raw.partition(b"IDAT" if picture.format == "PNG" else b"mdat")[0]
-    if picture.format in patterns and (tag := re.search(patterns[picture.format], header, re.S)):
-        like_srgb = tag[1][0] in (1, 2) and tag[2][0] in (1, 2, 6, 13)
-        high_range, narrow = tag[2][0] in (16, 18), tag[3] == b"\0"
-        if high_range or narrow or not (like_srgb or picture.info.get("icc_profile")):
-            raise ValueError("its colour tag names a space other than sRGB, such as P3 or HDR")
+    """Pillow ignores a colour tag, and would read any other space as if it were sRGB."""
+    if picture.format not in _COLOUR_TAGS:
+        return
+    header = raw.partition(_PIXELS_START[picture.format])[0]
+    tag = re.search(_COLOUR_TAGS[picture.format], header, re.DOTALL)
+    if tag is None:
+        return
+    codes = {name: ord(byte) for name, byte in tag.groupdict().items()}
+    like_srgb = codes["primaries"] in _SRGB_PRIMARIES and codes["curve"] in _SRGB_CURVES
+    convertible = like_srgb or bool(picture.info.get("icc_profile"))
+    narrow_range = codes.get("full_range") == 0
+    if codes["curve"] in _HDR_CURVES or narrow_range or not convertible:
+        raise ValueError("its colour tag names a space other than sRGB, such as P3 or HDR")
 
 
 def _to_eight_bits(picture: Image.Image, raw: bytes) -> Image.Image:
-    """Pillow clips deep grey pictures and truncates deep colour ones, so round them here."""
-    tags = dict(picture.getexif()) if picture.format == "TIFF" else {}
-    bits = raw[24] if picture.format == "PNG" else np.max(tags.get(_BITS_PER_SAMPLE, 8))
-    white = 1 if picture.mode == "F" else 2 ** int(bits) - 1 if bits > 8 else 65535
-    if picture.mode != "F" and (bits > 16 or 2 in np.ravel(tags.get(_SAMPLE_FORMAT, 1))):
-        raise ValueError("its signed or 32-bit integers do not say which value is white")
-    if picture.mode in ("I", "F") or picture.mode.startswith("I;16"):
-        values = np.asarray(picture)
-        values = white - values if tags.get(_PHOTOMETRIC) == 0 else values  # 0 is white
-        if (hidden := picture.info.get("transparency")) is not None:
-            values = np.dstack([values, 65535 * (values != hidden)])
-        orientation = picture.getexif().get(_ORIENTATION, 1)  # after decoding, which may apply it
-    elif bits == 16 and picture.mode in ("RGB", "RGBA", "LA"):
-        import imagecodecs
-
-        orientation = picture.getexif().get(_ORIENTATION, 1)
-        values = imagecodecs.tiff_decode(raw) if tags else imagecodecs.png_decode(raw)
-        if values.shape[-1] > 4:  # a TIFF that stores one plane after another
-            values = np.moveaxis(values, 0, -1)
+    """Decode the pixels. Pillow clips deep grey pictures and truncates deep colour ones."""
+    tiff_tags = dict(picture.getexif()) if picture.format == "TIFF" else {}
+    if picture.format == "PNG":
+        bits = raw[_PNG_DEPTH]
     else:
-        picture.load()
-        return picture
-    if not 0 <= values.min() <= values.max() <= white:
-        raise ValueError(f"its values lie outside 0-{white}")
-    values, profile = values * np.float32(1 / white), picture.info.get("icc_profile")
-    with contextlib.suppress(RuntimeError, ValueError):  # then the profile's own fault is reported
-        values, profile = _deep_to_srgb(values, profile) if profile else values, None
-    result = Image.fromarray(np.rint(255 * values).astype(np.uint8))
-    result.getexif()[_ORIENTATION], result.info["icc_profile"] = orientation, profile
-    return result
+        bits = int(np.max(tiff_tags.get(Tag.BitsPerSample, 8)))
+    signed = _SIGNED in np.ravel(tiff_tags.get(Tag.SampleFormat, 1))
+    if picture.mode != "F" and (bits > 16 or signed):
+        raise ValueError("its signed or 32-bit integers do not say which value is white")
 
+    if picture.mode in ("I", "F") or picture.mode.startswith("I;16"):
+        from ._deep_pictures import deep_grey
 
-def _deep_to_srgb(values: np.ndarray, profile: bytes) -> np.ndarray:
-    """Before rounding, which would merge the shadows of a picture in linear light."""
-    from imagecodecs import cms_profile, cms_transform
+        return deep_grey(picture, bits, tiff_tags)
+    if bits == 16 and picture.mode in ("RGB", "RGBA", "LA"):
+        from ._deep_pictures import deep_colour
 
-    values = np.atleast_3d(values)
-    colour, alpha = np.split(values, [1 if values.shape[2] < 3 else 3], axis=2)
-    space, colour = ("gray", colour[..., 0]) if colour.shape[2] == 1 else ("rgb", colour)
-    options: dict[str, Any] = {"colorspace": space, "outcolorspace": "rgb"}
-    srgb = cms_transform(np.ascontiguousarray(colour), profile, cms_profile("srgb"), **options)
-    return np.dstack([srgb.clip(0, 1), alpha])
+        return deep_colour(picture, raw)
+    picture.load()
+    return picture
 
 
 def _to_srgb(picture: Image.Image, path: PathLike) -> Image.Image:
+    """In the mode RGB, through the picture's colour profile if it has one."""
     picture.info.pop("transparency", None)
-    if profile := picture.info.get("icc_profile"):
-        try:
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
-            target = ImageCms.createProfile("sRGB")
-            done = ImageCms.profileToProfile(
-                picture.convert(mode), source, target, outputMode="RGB"
-            )
-            if done is not None:
-                return done
-        except (ImageCms.PyCMSError, OSError):
-            warn(f"{path} has a colour profile that cannot be used. Its values were read as sRGB.")
-    return picture.convert("RGB")
+    profile = picture.info.get("icc_profile")
+    if not profile:
+        return picture.convert("RGB")
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
+        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+        return transform.apply(picture.convert(mode))
+    except (ImageCms.PyCMSError, OSError, ValueError):
+        warn(f"{path} has a colour profile that cannot be used. Its values were read as sRGB.")
+        return picture.convert("RGB")

@@ -11,14 +11,20 @@ from tqdm import tqdm
 from .files import write_atomic
 
 T = TypeVar("T")
-PROGRESS_FILE = "JNDKIT_PROGRESS_FILE"  # the variable that names it
+PROGRESS_FILE = "JNDKIT_PROGRESS_FILE"  # the variable that names the file
 
 
 def counted(items: Iterable[T], label: str, total: int, unit: str, shown: bool) -> Iterator[T]:
-    if not (shown and (file := os.environ.get(PROGRESS_FILE))):
-        yield from tqdm(items, label, total, unit=unit, disable=not shown)
+    """The `items`, counted as they pass: "Scoring, ray 3 of 30" has a label, a unit and a total."""
+    file = os.environ.get(PROGRESS_FILE)
+    if not shown or not file:
+        yield from tqdm(items, desc=label, total=total, unit=unit, disable=not shown)
         return
     for done, item in enumerate(items, start=1):
-        write_atomic(Path(file), json.dumps([f"{label}, {unit} {done} of {total}", done / total]))
+        _report(Path(file), f"{label}, {unit} {done} of {total}", share=done / total)
         yield item
-    write_atomic(Path(file), json.dumps(["", 1]))  # or the count stands through later work
+    _report(Path(file), "", share=1)  # or the last count would stand through later work
+
+
+def _report(file: Path, text: str, share: float) -> None:
+    write_atomic(file, json.dumps([text, share]))

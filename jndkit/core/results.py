@@ -2,45 +2,80 @@
 
 import html
 import pkgutil
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from .tables import TextTable, number
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 class Shown:
-    """A subclass gives its table for readers, and its figure's function as `module:name`."""
+    """A result. A subclass gives `readable`, and names its figure's function in `_figure`."""
 
-    _figure: ClassVar[str]
+    _figure: ClassVar[str]  # as `module:name`, so that computing never loads plotting
 
     def readable(self) -> tuple[pd.DataFrame, str]:
-        """A narrow table with worded headings and intervals, and its caption."""
+        """The result as a narrow table for readers.
+
+        Returns
+        -------
+        table : pandas.DataFrame
+            It has worded headings, and intervals beside their values.
+        caption : str
+            What the table shows.
+        """
         raise NotImplementedError
 
-    def plot(self) -> Any:
-        """A matplotlib figure. It is looked up by name, so that computing never loads plotting."""
-        return pkgutil.resolve_name(self._figure)(self)
+    def plot(self) -> "Figure":
+        """Draw the result.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            Jupyter shows it, and its `savefig` saves it.
+        """
+        draw = pkgutil.resolve_name(self._figure)
+        return draw(self)
 
     def to_latex(self) -> str:
-        """A table that fits one column of a paper. It needs the package booktabs."""
-        return TextTable(*self.readable()).latex(narrow=True)
+        """The readable table, for one column of a paper.
+
+        Returns
+        -------
+        str
+            A `table` environment with its caption. It needs the LaTeX package booktabs.
+        """
+        return self._text_table().latex(narrow=True)
 
     def __repr__(self) -> str:
-        table = TextTable(*self.readable())
+        table = self._text_table()
         return f"{table.cells.to_string(index=False)}\n{table.caption}"
 
     def _repr_html_(self) -> str:
-        table = TextTable(*self.readable())
+        table = self._text_table()
         shown = f"{table.cells.to_html(index=False)}<p>{html.escape(table.caption)}</p>"
+        # These classes stop Jupyter from reading a user's dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{shown}</div>'
+
+    def _text_table(self) -> TextTable:
+        table, caption = self.readable()
+        return TextTable(table, caption)
 
 
 def with_interval(rows: pd.DataFrame, form: str = "") -> list[str]:
-    """`12 [8, 17]` for each row of (value, low, high). With no interval, the value alone."""
-    text = form.format if form else number
-    return [
-        text(v) + ("" if np.isnan([a, b]).any() else f" [{text(a)}, {text(b)}]")
-        for v, a, b in rows.to_numpy(float)
-    ]
+    """`12 [8, 17]` for each row of (value, low, high). With no interval, the value alone.
+
+    `form` is a format such as "{:.0f}". By default, numbers have three significant digits.
+    """
+    as_text = form.format if form else number
+    cells = []
+    for value, low, high in rows.to_numpy(float):
+        if np.isnan(low) or np.isnan(high):
+            cells.append(as_text(value))
+        else:
+            cells.append(f"{as_text(value)} [{as_text(low)}, {as_text(high)}]")
+    return cells

@@ -1,19 +1,25 @@
 """Checked settings, whose mistakes are reported by key; and the viewing conditions."""
 
-from typing import Annotated, Any, get_args
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, Strict, ValidationError
 
 from .errors import InputError, choices
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
 Whole = Annotated[int, Strict(), Field(ge=0)]
 Positive = Annotated[float, Strict(), Field(gt=0, allow_inf_nan=False)]
 
 
 class Section(BaseModel):
+    """A group of settings. It cannot be changed, and a mistake in it is an `InputError`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    def __init__(self, /, **values: Any) -> None:
+    def __init__(self, /, **values: object) -> None:
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -24,30 +30,67 @@ class Section(BaseModel):
 
 
 class Viewing(Section):
-    """Viewing conditions: pixels per degree of visual angle, white in cd/m2, and the room's light.
+    """The conditions under which pictures are seen. The measures that model vision need them.
 
-    For pixels of pitch p seen from a distance D (same unit), there are D / (57.3 p) a degree.
+    Parameters
+    ----------
+    pixels_per_degree : float, default 40
+        How many of the picture's pixels span one degree of visual angle. For pixels of pitch p,
+        seen from a distance D in the same unit, it is D / (57.3 p).
+    peak_luminance : float, default 200
+        The luminance of the screen's white, in cd/m².
+    ambient_lux : float, default 250
+        The light that falls on the screen, in lux. The default is that of an office.
+
+    Examples
+    --------
+    >>> Viewing(pixels_per_degree=60)
+    Viewing(pixels_per_degree=60.0, peak_luminance=200, ambient_lux=250)
     """
 
     pixels_per_degree: Positive = 40
     peak_luminance: Positive = 200
-    ambient_lux: Annotated[float, Strict(), Field(ge=0, allow_inf_nan=False)] = 250  # an office
+    ambient_lux: Annotated[float, Strict(), Field(ge=0, allow_inf_nan=False)] = 250
 
 
-def _explain(section: type[Section], error: Any) -> str:
-    path = error["loc"]
-    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in path)[1:]
+def with_pixels_per_degree(viewing: Viewing, pixels_per_degree: float) -> Viewing:
+    """The same screen and room, with the picture at another size."""
+    return Viewing(
+        pixels_per_degree=pixels_per_degree,
+        peak_luminance=viewing.peak_luminance,
+        ambient_lux=viewing.ambient_lux,
+    )
+
+
+def _explain(section: type[Section], error: "ErrorDetails") -> str:
+    """One of pydantic's errors as a sentence that starts with the key."""
+    key = _spelled(error["loc"])
     if error["type"] == "extra_forbidden":
-        known = section.model_fields
-        if len(path) > 1:
-            if path[-1] in known:
-                return f"{key}: unknown key here. Move it above the first [section]."
-            inner: Any = known[path[0]].annotation  # a section, or a list or an option of one
-            known = (get_args(inner) or [inner])[0].model_fields
-        return f"{key}: unknown key. {choices(path[-1], known)}"
+        return f"{key}: {_explain_unknown(section, error['loc'])}"
     if error["type"] == "missing":
         return f"{key}: missing. Add it."
-    if error["type"] == "value_error":
+    if error["type"] == "value_error":  # from one of jndkit's own validators
         reason = str(error["ctx"]["error"])
-        return (f"{key}: " if key else "") + reason + ("" if reason[-1] in ".?" else ".")
+        if not reason.endswith((".", "?")):
+            reason += "."
+        return f"{key}: {reason}" if key else reason
     return f"{key}: got {error['input']!r}. {error['msg']}."
+
+
+def _spelled(path: Sequence[int | str]) -> str:
+    """`images[2].file` for the path ("images", 1, "file"): people count from 1."""
+    parts = [f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path]
+    return "".join(parts).removeprefix(".")
+
+
+def _explain_unknown(section: type[Section], path: Sequence[int | str]) -> str:
+    name = path[-1]
+    if len(path) == 1:
+        return f"unknown key. {choices(name, section.model_fields)}"
+    if name in section.model_fields:
+        return "unknown key here. Move it above the first [section]."
+    # The key stands in an inner section, whose type is `Inner`, `list[Inner]` or `Inner | None`.
+    inner: Any = section.model_fields[str(path[0])].annotation
+    if get_args(inner):
+        inner = get_args(inner)[0]
+    return f"unknown key. {choices(name, inner.model_fields)}"

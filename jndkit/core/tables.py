@@ -1,25 +1,25 @@
-"""Tables on their way out: the marks that say what they rest on, and CSV, Markdown and LaTeX."""
+"""Tables on their way out: the marks that say what they rest on, and their cells as text."""
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 SIMULATED = "simulated cohort"
-MARKS = ("responses", "network")
+MARKS = ("responses", "network")  # the columns that say what a table rests on
 FORMULA = r"'*[=+\-@\t\r]"  # how the text starts that a spreadsheet would run
-_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {"≥": r"$\geq$", "∞": r"$\infty$"}
-_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_LATEX |= {"≤": r"$\leq$", "−": "$-$", "′": "$'$", "°": r"$^\circ$", "²": "$^2$", "κ": r"$\kappa$"}
+_MARKDOWN_SIGNS = r"([\\`*\[\]<>|$&~]|\b_|_\b)"  # an underscore inside a word is harmless
 
 
 def marked(table: pd.DataFrame, simulated: bool, network: str | None = None) -> pd.DataFrame:
-    """A table that rests on simulated answers or on a network says so in every row."""
-    found = {"responses": simulated and SIMULATED, "network": network}
-    return table.assign(**{name: mark for name, mark in found.items() if mark})
+    """A copy that says in every row if it rests on simulated answers, or on a network."""
+    table = table.copy()
+    if simulated:
+        table["responses"] = SIMULATED
+    if network:
+        table["network"] = network
+    return table
 
 
 def is_simulated(table: pd.DataFrame) -> bool:
@@ -28,82 +28,111 @@ def is_simulated(table: pd.DataFrame) -> bool:
 
 
 def networks_of(table: pd.DataFrame) -> list[str]:
-    return list(filter(None, table["network"].dropna().unique())) if "network" in table else []
+    """The names of the networks that a table is marked with."""
+    if "network" not in table:
+        return []
+    return [name for name in table["network"].dropna().unique() if name]
 
 
 def footnote(table: pd.DataFrame) -> str:
     """What a table rests on, as a line to stand under it or under a figure made from it."""
-    parts = ["From the simulated cohort: no evidence about people."] * is_simulated(table)
-    return " ".join(parts + [f"Network: {name}." for name in networks_of(table)])
+    sentences = []
+    if is_simulated(table):
+        sentences.append("From the simulated cohort: no evidence about people.")
+    for name in networks_of(table):
+        sentences.append(f"Network: {name}.")
+    return " ".join(sentences)
 
 
-def number(value: Any) -> str:
-    """Three significant digits, or the whole number if that is longer."""
+def number(value: object) -> str:
+    """A float to three significant digits, or as a whole number if that is longer.
+
+    >>> [number(value) for value in (0.012345, 12345.6, float("nan"), float("inf"), "text")]
+    ['0.0123', '12346', '', '∞', 'text']
+    """
+    if value is None:
+        return ""
     if not isinstance(value, float | np.floating):
-        return "" if value is None else str(value)
-    if not np.isfinite(value):
-        return "" if np.isnan(value) else "∞"
-    return f"{value:.0f}" if 100 <= abs(float(value)) < 1e9 else f"{value:.3g}"
+        return str(value)
+    if np.isnan(value):
+        return ""
+    if np.isinf(value):
+        return "∞"
+    if 100 <= abs(float(value)) < 1e9:
+        return f"{value:.0f}"
+    return f"{value:.3g}"
 
 
 def to_csv(table: pd.DataFrame) -> str:
     """CSV in which no text can run as a formula. jndkit's reader takes the added quote off."""
-
-    def escaped(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA, cell) else cell
-
-    safe = table.rename(columns=escaped)
+    safe = table.rename(columns=_never_a_formula)
     for name in safe.select_dtypes(["object", "string"]):
-        safe[name] = safe[name].map(escaped)
+        safe[name] = safe[name].map(_never_a_formula)
     return safe.to_csv(index=False, float_format="%.15g", lineterminator="\n")
 
 
-class TextTable:
-    """A table as text `cells`, with a mask of the `bold` ones and a caption.
+def _never_a_formula(cell: object) -> object:
+    if isinstance(cell, str) and re.match(FORMULA, cell):
+        return f"'{cell}"
+    return cell
 
-    The columns `smallest` and `lower_bounds` name the cells of their row that are bold, and that
-    are only bounds.
+
+class TextTable:
+    """A table as it is shown to a reader.
+
+    Two optional columns of `table` are instructions, and are not shown. Each lists column names,
+    parted by semicolons: `smallest` names the cells of its row that are set in bold, and
+    `lower_bounds` those that are only lower bounds.
+
+    Attributes
+    ----------
+    cells : pandas.DataFrame
+        The text of each cell.
+    bold : numpy.ndarray
+        Rows x columns: whether each cell is bold.
+    align : list of str
+        "left" or "right", for each column.
+    caption : str
+        The given caption, and then what the table rests on.
     """
 
     def __init__(self, table: pd.DataFrame, caption: str = "") -> None:
         hidden = [*MARKS, "smallest", "lower_bounds"]
         body = table.drop(columns=hidden, errors="ignore").rename(columns=str)
-
-        def named_in(column: str) -> np.ndarray:
-            rows = [body.columns.isin(s.split(";")) for s in table.get(column, [""] * len(table))]
-            return np.array(rows, bool).reshape(body.shape)
-
-        self.caption = f"{caption} {footnote(table)}".strip()
-        self.align = ["right" if dtype.kind in "iuf" else "left" for dtype in body.dtypes]
-        self.bold = named_in("smallest")
         text = body.astype(object).map(number)
-        self.cells = text.mask(named_in("lower_bounds"), text.map("≥ {}".format))
+        is_bound = _cells_named(table, "lower_bounds", body.columns)
+
+        self.cells = text.mask(is_bound, text.map("≥ {}".format))
+        self.bold = _cells_named(table, "smallest", body.columns)
+        self.align = ["right" if dtype.kind in "iuf" else "left" for dtype in body.dtypes]
+        self.caption = f"{caption} {footnote(table)}".strip()
 
     def markdown(self) -> str:
-        def escape(text: str) -> str:
-            return re.sub(r"([\\`*\[\]<>|$&~]|\b_|_\b)", r"\\\1", text)
-
-        cells, caption = self._typeset(escape, "**{}**")
+        cells = self._typeset(_markdown_text, bold="**{}**")
         body = cells.to_markdown(index=False, disable_numparse=True, colalign=self.align)
-        return f"{caption}\n\n{body}\n"
+        return f"{_markdown_text(self.caption)}\n\n{body}\n"
 
     def latex(self, narrow: bool = False) -> str:
-        escapes = str.maketrans(_LATEX)
-        cells, caption = self._typeset(lambda text: text.translate(escapes), r"\textbf{{{}}}")
-        sides = "".join(side[0] for side in self.align)
-        styled = cells.reset_index(drop=True).style.hide()
-        body = styled.to_latex(
-            column_format=sides, caption=caption, hrules=True, position_float="centering"
-        )
-        if narrow:
-            body = body.replace(
-                "\\centering", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"
-            )
-        return "% Needs \\usepackage{booktabs}.\n" + body
+        """A `table` environment. A `narrow` one is set small, to fit one column of a paper."""
+        from . import _latex
 
-    def _typeset(self, escape: Callable[[str], str], bold: str) -> tuple[pd.DataFrame, str]:
-        def one_line(text: str) -> str:
-            return escape(" ".join(text.split()))
+        cells = self._typeset(_latex.escaped, bold=r"\textbf{{{}}}")
+        return _latex.table(cells, self.align, _latex.escaped(self.caption), narrow)
 
-        cells = self.cells.map(one_line).rename(columns=one_line)
-        return cells.mask(self.bold, cells.map(bold.format)), one_line(self.caption)
+    def _typeset(self, escape: Callable[[str], str], bold: str) -> pd.DataFrame:
+        cells = self.cells.map(escape).rename(columns=escape)
+        return cells.mask(self.bold, cells.map(bold.format))
+
+
+def _cells_named(table: pd.DataFrame, instruction: str, columns: pd.Index) -> np.ndarray:
+    """Rows x `columns`: whether each row's cell in the column `instruction` names that column."""
+    named = np.zeros((len(table), len(columns)), dtype=bool)
+    if instruction in table:
+        for row, names in enumerate(table[instruction]):
+            named[row] = columns.isin(names.split(";"))
+    return named
+
+
+def _markdown_text(text: str) -> str:
+    one_line = " ".join(text.split())
+    return re.sub(_MARKDOWN_SIGNS, r"\\\1", one_line)

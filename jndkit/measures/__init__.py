@@ -1,6 +1,9 @@
-"""Image distances. A measure is any `f(reference, image) -> float` that is 0 on equal images."""
+"""Image distances. A measure is any `f(reference, image) -> float` that is 0 on equal images.
 
-from ._torch import torch_measure
-from .table import CLASSICAL, PAPER_MEASURES
+`table.py` lists the built-in ones, and `requests.py` turns what a user asks for into a `Measure`.
+"""
 
-__all__ = ["CLASSICAL", "PAPER_MEASURES", "torch_measure"]
+import lazy_loader
+
+# `__init__.pyi` lists the names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,22 +9,31 @@ def emd(reference: np.ndarray, image: np.ndarray) -> float:
     """The 1-D Wasserstein distance between the histograms of all values of two images."""
     import ot  # slow to import, because it looks for torch
 
-    (u, u_counts), (v, v_counts) = (np.unique(x, return_counts=True) for x in (reference, image))
+    first, first_counts = np.unique(reference, return_counts=True)
+    second, second_counts = np.unique(image, return_counts=True)
     # Whole counts have exactly equal sums, and the 1-D solver has no iteration cap.
-    cost = ot.wasserstein_1d(u, v, u_counts.astype(float), v_counts.astype(float), p=1)
+    cost = ot.wasserstein_1d(
+        first, second, first_counts.astype(float), second_counts.astype(float), p=1
+    )
     return float(cost) / reference.size
 
 
 def emd_ladder(ray: Ray, scales: np.ndarray) -> np.ndarray:
     """The same along a ray. Unchanged values cancel between the histograms, so they are skipped."""
-    start, direction, counts = ray.tally
-    moved = (ray.mix(start, direction, scale) for scale in scales)
+    tally = ray.tally
+    moved = (ray.mix(tally.origin, tally.direction, scale) for scale in scales)
+    costs = []
     if ray.quantize:
-        before = np.bincount(start, counts, 256)
-        costs = [np.abs(np.cumsum(np.bincount(end, counts, 256) - before)).sum() for end in moved]
+        # In one dimension, the cost is the area between the two cumulative histograms.
+        before = np.bincount(tally.origin, weights=tally.counts, minlength=256)
+        for values in moved:
+            after = np.bincount(values, weights=tally.counts, minlength=256)
+            costs.append(np.abs(np.cumsum(after - before)).sum())
     else:
-        before = _in_order(start, counts)
-        costs = [np.abs(_in_order(end, counts) - before).sum() for end in moved]
+        # It is also the cost of moving the k-th smallest value to the k-th smallest, for each k.
+        before = _in_order(tally.origin, tally.counts)
+        for values in moved:
+            costs.append(np.abs(_in_order(values, tally.counts) - before).sum())
     return np.array(costs) / ray.origin.size
 
 

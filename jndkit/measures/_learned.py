@@ -66,6 +66,7 @@ def dists(reference: np.ndarray, image: np.ndarray) -> float:
 
 
 def _unit(layer: Tensor) -> Tensor:
+    """The vector of channels at each place, scaled to length 1."""
     return layer / (layer.square().sum(1, keepdim=True).sqrt() + 1e-10)
 
 
@@ -88,7 +89,7 @@ def _layers(image: np.ndarray, pooling: str) -> list[Tensor]:
     layer = layer.contiguous(memory_format=torch.channels_last)
     outputs: list[Tensor] = []
     for block in _BLOCKS:
-        if outputs:
+        if outputs:  # every block but the first starts by halving the size
             layer = functional.max_pool2d(layer, 2) if pooling == "max" else _l2_pool(layer)
         for number in block:
             kernel = weights[f"features.{number}.weight"]
@@ -123,11 +124,23 @@ def _kept_layers(pixels: bytes, shape: tuple[int, ...], pooling: str) -> list[Te
 
 @functools.cache
 def _authors_weights(package: str, file: str) -> dict[str, Tensor]:
+    """A measure's own small weights, read from its authors' package without importing that."""
     import torch
 
     path = importlib.metadata.distribution(package).locate_file(file)
     saved = torch.load(str(path), map_location="cpu", weights_only=True)
     return {name: value.detach() for name, value in saved.items()}
+
+
+def absence_of_weights(download: bool) -> str:
+    """Why VGG-16 cannot be had here; empty if it can. It is fetched only if `download` is set."""
+    if not download and not hub.is_downloaded(VGG16):
+        return "weights not downloaded"
+    try:
+        vgg16()
+    except InputError:
+        return "weights unavailable"
+    return ""
 
 
 @functools.cache

@@ -4,73 +4,88 @@ All get floats in 0-1 and are never rounded to 8 bits. They compute in float64, 
 packages that offer nothing else.
 """
 
+from __future__ import annotations
+
 import functools
 import logging
 import threading
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core import Viewing, as_rgb
-from ..core.pixels import as_tensor
+from ..core.pixels import as_tensor, is_grey
+
+if TYPE_CHECKING:
+    import pycvvdp
 
 _CVVDP_IN_USE = threading.Lock()  # its model keeps a picture's pyramid in itself
 _FILTERS_IN_USE = threading.Lock()  # the filters of warnings belong to the whole process
-
-
-def _one_channel_if_grey(reference: np.ndarray, image: np.ndarray) -> list[Any]:
-    """For measures that average over channels, this gives the same value at a third of the cost."""
-    pair = np.stack([np.atleast_3d(reference), np.atleast_3d(image)])
-    return [
-        as_tensor(one, float) for one in (pair[..., :1] if (pair == pair[..., :1]).all() else pair)
-    ]
+_BEST_QUALITY = 10  # on ColorVideoVDP's scale of just-objectionable differences
 
 
 def gmsd(reference: np.ndarray, image: np.ndarray) -> float:
+    """The gradient magnitude similarity deviation."""
     import piq
 
     return float(piq.gmsd(as_tensor(reference, float), as_tensor(image, float)))
 
 
 def haarpsi(reference: np.ndarray, image: np.ndarray) -> float:
+    """1 minus the Haar wavelet perceptual similarity, which rounding may take past 1."""
     import piq
 
-    return max(1 - float(piq.haarpsi(as_tensor(reference, float), as_tensor(image, float))), 0)
+    similarity = float(piq.haarpsi(as_tensor(reference, float), as_tensor(image, float)))
+    return max(1 - similarity, 0)
 
 
 def nlpd(reference: np.ndarray, image: np.ndarray) -> float:
+    """The normalised Laplacian pyramid distance, averaged over the channels."""
     import plenoptic
 
+    first = as_tensor(reference, float)
+    second = as_tensor(image, float)
+    if is_grey(reference) and is_grey(image):  # one channel gives the same, at a third of the cost
+        first = first[:, :1]
+        second = second[:, :1]
     with _FILTERS_IN_USE, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "NLPD was designed for grayscale")
         # The default epsilon puts identical images 1e-5 apart.
-        return float(
-            plenoptic.metric.nlpd(*_one_channel_if_grey(reference, image), epsilon=0).mean()
-        )
+        return float(plenoptic.metric.nlpd(first, second, epsilon=0).mean())
 
 
 def ciede2000(reference: np.ndarray, image: np.ndarray) -> float:
+    """The mean colour difference. The pixels that did not change count as 0 without being read."""
     from skimage.color import deltaE_ciede2000, rgb2lab
 
-    first, second = as_rgb(reference), as_rgb(image)
+    first = as_rgb(reference)
+    second = as_rgb(image)
     changed = (first != second).any(axis=2)
     differences = deltaE_ciede2000(rgb2lab(first[changed] / 255), rgb2lab(second[changed] / 255))
     return float(differences.sum() / changed.size)
 
 
 def flip(reference: np.ndarray, image: np.ndarray, viewing: Viewing) -> float:
+    """The mean error of FLIP, for pictures of low dynamic range."""
     import flip_evaluator
 
-    pair = [np.ascontiguousarray(as_rgb(one) / 255, np.float32) for one in (reference, image)]
-    settings = {"ppd": float(viewing.pixels_per_degree)}
-    return float(flip_evaluator.evaluate(*pair, "LDR", applyMagma=False, parameters=settings)[1])
+    first = np.ascontiguousarray(as_rgb(reference) / 255, np.float32)
+    second = np.ascontiguousarray(as_rgb(image) / 255, np.float32)
+    parameters = {"ppd": float(viewing.pixels_per_degree)}
+    _, mean_error, _ = flip_evaluator.evaluate(
+        first, second, "LDR", applyMagma=False, parameters=parameters
+    )
+    return float(mean_error)
 
 
 def cvvdp(reference: np.ndarray, image: np.ndarray, viewing: Viewing) -> float:
-    pair = [as_tensor(as_rgb(one)) for one in (image, reference)]
+    """How far the image's quality, by ColorVideoVDP, falls short of the best."""
+    tested = as_tensor(as_rgb(image))
+    original = as_tensor(as_rgb(reference))
     with _CVVDP_IN_USE:
-        return 10 - float(_cvvdp_model(viewing).predict(*pair, dim_order="BCHW")[0])
+        quality, _ = _cvvdp_model(viewing).predict(tested, original, dim_order="BCHW")
+    return _BEST_QUALITY - float(quality)
 
 
 def _not_about_units(record: logging.LogRecord) -> bool:
@@ -79,7 +94,7 @@ def _not_about_units(record: logging.LogRecord) -> bool:
 
 
 @functools.cache
-def _cvvdp_model(viewing: Viewing) -> Any:
+def _cvvdp_model(viewing: Viewing) -> pycvvdp.cvvdp:
     import pycvvdp
     import torch
 

@@ -4,30 +4,39 @@ import numpy as np
 
 from ..stimuli.rays import Ray
 
+_BLOCK = 32_768  # values that are worked on at once: few enough to stay in the processor's cache
+_HIGHEST_PLAIN_POWER = 4  # up to this, the powers of whole levels and their sums lose no digit
+
 
 def p_norm(p: float, reference: np.ndarray, image: np.ndarray) -> float:
     """(sum |x - x0|^p)^(1/p). p = 0 counts the changed values, and p = inf takes the largest."""
-    return float(_norms(p, np.abs(image - reference).reshape(1, -1), 1)[0])
+    changes = np.abs(image - reference).reshape(1, -1)
+    return float(_norm_of_each_row(p, changes, counts=1)[0])
 
 
 def p_norm_ladder(p: float, ray: Ray, scales: np.ndarray) -> np.ndarray:
     """The same along a ray, from the few distinct values on its support."""
-    origin, direction, counts = ray.tally
-    start = origin.astype(float)
-    step = max(32_768 // len(start), 1)  # blocks of scales that stay in the processor's cache
-    blocks = (scales[i : i + step, None] for i in range(0, len(scales), step))
-    return np.concatenate(
-        [_norms(p, np.abs(ray.mix(start, direction, a) - start), counts) for a in blocks]
-    )
+    tally = ray.tally
+    origin = tally.origin.astype(float)
+    scales_at_once = max(_BLOCK // len(origin), 1)
+    norms = []
+    for first in range(0, len(scales), scales_at_once):
+        some_scales = scales[first : first + scales_at_once, None]
+        changes = np.abs(ray.mix(origin, tally.direction, some_scales) - origin)  # a row a scale
+        norms.append(_norm_of_each_row(p, changes, tally.counts))
+    return np.concatenate(norms)
 
 
-def _norms(p: float, sizes: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
-    """The norm of each row, in which each size stands `counts` times."""
+def _norm_of_each_row(p: float, changes: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
+    """`changes` are absolute, and each column stands for `counts` values of the image."""
     if p == np.inf:
-        return sizes.max(axis=1)
+        return changes.max(axis=1)
     if p == 0:
-        return (counts * (sizes > 0)).sum(axis=1, dtype=float)
-    # Low powers of whole numbers are exact as they are; high ones would overflow.
-    unit = np.ones(len(sizes)) if p <= 4 else sizes.max(axis=1, initial=1e-300)
+        return (counts * (changes > 0)).sum(axis=1, dtype=float)
+    if p <= _HIGHEST_PLAIN_POWER:
+        unit = np.ones(len(changes))
+    else:  # a high power would overflow, so each row is taken in units of its largest change
+        unit = changes.max(axis=1, initial=1e-300)
     with np.errstate(over="ignore"):
-        return unit * (counts * (sizes / unit[:, None]) ** p).sum(axis=1) ** (1 / p)
+        total = (counts * (changes / unit[:, None]) ** p).sum(axis=1)
+        return unit * total ** (1 / p)

@@ -1,7 +1,6 @@
 """Models of early vision: jndkit's `visibility`, and Standard A as a control."""
 
 import functools
-from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -10,32 +9,60 @@ from ..core import Viewing, as_rgb
 from ..core.applications import provided
 from ..core.pixels import to_linear
 
-# Standard A's fit to the ModelFest thresholds.
-_GAIN, _F0, _F1, _A, _P, _BETA, _APERTURE = 373.08, 4.1726, 1.3625, 0.8493, 0.7786, 2.4081, 0.6273
-_LUMINANCE = (0.2126, 0.7152, 0.0722)
+# Standard A's fit to the ModelFest thresholds. Frequencies are in cycles a degree.
+_GAIN = 373.08
+_HIGH_FREQUENCY = 4.1726  # f0: sensitivity falls above this
+_HIGH_EXPONENT = 0.7786  # p
+_LOW_FREQUENCY = 1.3625  # f1: and below this
+_LOW_LOSS = 0.8493  # a
+_OBLIQUE_FROM = 3.48  # diagonal patterns are harder to see above this frequency
+_OBLIQUE_RATE = 13.57
+_APERTURE = 0.6273  # degrees: the standard deviation of a Gaussian around the point of gaze
+_POOLING = 2.4081  # beta: the power of the norm over places
+
+_LUMINANCE = (0.2126, 0.7152, 0.0722)  # of linear red, green and blue
+_DARKEST = 1e-3  # as a share of white. On black, any change would have infinite contrast
 
 
 def visibility(
-    reference: np.ndarray, image: np.ndarray, viewing: Viewing, parameters: Any
+    reference: np.ndarray, image: np.ndarray, viewing: Viewing, parameters: object
 ) -> float:
+    """The model is an application, in `jndkit.visibility`. `parameters` are those of a fit."""
     return provided("visibility")(reference, image, viewing, parameters)
 
 
 def standard_a(reference: np.ndarray, image: np.ndarray, viewing: Viewing) -> float:
     """Watson and Ahumada (2005): luminance only, no masking, a central gaze. 1 at threshold."""
-    before, after = (to_linear(as_rgb(one)) @ _LUMINANCE for one in (reference, image))
-    contrast = (after - before) / max(before.mean(), 1e-3)
-    sensitivity, aperture = _weights(*contrast.shape, viewing.pixels_per_degree)
-    response = fft.irfft2(fft.rfft2(contrast) * sensitivity, contrast.shape) * aperture
-    return float((np.sum(np.abs(response) ** _BETA) / viewing.pixels_per_degree**2) ** (1 / _BETA))
+    before = to_linear(as_rgb(reference)) @ _LUMINANCE
+    after = to_linear(as_rgb(image)) @ _LUMINANCE
+    contrast = (after - before) / max(before.mean(), _DARKEST)
+
+    height, width = contrast.shape
+    sensitivity = _sensitivity(height, width, viewing.pixels_per_degree)
+    filtered = fft.irfft2(fft.rfft2(contrast) * sensitivity, s=contrast.shape)
+    response = filtered * _aperture(height, width, viewing.pixels_per_degree)
+    integral = np.sum(np.abs(response) ** _POOLING) / viewing.pixels_per_degree**2
+    return float(integral ** (1 / _POOLING))
 
 
 @functools.lru_cache(maxsize=4)
-def _weights(height: int, width: int, ppd: float) -> tuple[np.ndarray, np.ndarray]:
-    fy, fx = fft.fftfreq(height, 1 / ppd)[:, None], fft.rfftfreq(width, 1 / ppd)
-    f, angle = np.hypot(fx, fy), np.arctan2(fy, fx)
-    with np.errstate(over="ignore"):
-        sensitivity = _GAIN * (1 / np.cosh((f / _F0) ** _P) - _A / np.cosh(f / _F1))
-    oblique = 1 - (1 - np.exp(-np.maximum(f - 3.48, 0) / 13.57)) * np.sin(2 * angle) ** 2
-    y, x = ((np.arange(side) - side // 2) / ppd for side in (height, width))
-    return sensitivity * oblique, np.exp(-(x**2 + y[:, None] ** 2) / (2 * _APERTURE**2))
+def _sensitivity(height: int, width: int, pixels_per_degree: float) -> np.ndarray:
+    """The contrast sensitivity at each frequency of a picture's real Fourier transform."""
+    down = fft.fftfreq(height, d=1 / pixels_per_degree)[:, None]
+    across = fft.rfftfreq(width, d=1 / pixels_per_degree)
+    frequency = np.hypot(across, down)
+    angle = np.arctan2(down, across)
+    with np.errstate(over="ignore"):  # a cosh that overflows rightly gives no sensitivity
+        low_pass = 1 / np.cosh((frequency / _HIGH_FREQUENCY) ** _HIGH_EXPONENT)
+        lost_at_low = _LOW_LOSS / np.cosh(frequency / _LOW_FREQUENCY)
+    lost_on_diagonal = 1 - np.exp(-np.maximum(frequency - _OBLIQUE_FROM, 0) / _OBLIQUE_RATE)
+    oblique = 1 - lost_on_diagonal * np.sin(2 * angle) ** 2
+    return _GAIN * (low_pass - lost_at_low) * oblique
+
+
+@functools.lru_cache(maxsize=4)
+def _aperture(height: int, width: int, pixels_per_degree: float) -> np.ndarray:
+    """The weight of each pixel, for an observer who looks at the centre."""
+    y = (np.arange(height)[:, None] - height // 2) / pixels_per_degree
+    x = (np.arange(width) - width // 2) / pixels_per_degree
+    return np.exp(-(x**2 + y**2) / (2 * _APERTURE**2))

@@ -8,16 +8,40 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..stimuli.rays import Ray
-from .measure import Sweep, distinct_frames
+from .measure import Measure, Sweep, along_frames
+from .table import DNN_NORMS, TABLE
 
 if TYPE_CHECKING:
-    from ..networks import Network
+    from ..networks import Layers, Network, Outputs
 
-NORMS = {"dnn_l1": 1, "dnn_l2": 2, "dnn_linf": np.inf}
-COLUMNS = [*NORMS, "label", "probability", "lead"]  # the label's lead on the next, in logits
+# What a network's sweep gives at each scale. `lead` is the top logit minus the next.
+COLUMNS = [*DNN_NORMS, "label", "probability", "lead"]
+
+# Preparing a pass over only the changed part costs as much as two whole passes.
+_FEW_SCALES = 4
 # Many rays share an original, and a search comes back to a ray several times.
-_ORIGINALS: dict[str | None, tuple[np.ndarray, np.ndarray]] = {}
+_ORIGINALS: dict[str, Outputs] = {}
 _MOST_ORIGINALS = 256
+
+
+def distance(p: float, reference: np.ndarray, image: np.ndarray, network: Network) -> float:
+    """The p-norm of the difference between the two images' features."""
+    layers = network.near(reference, support=image != reference)
+    before, after = network.outputs([reference, image], layers).features
+    return float(np.linalg.norm(after - before, p))
+
+
+def dnn_measure(name: str, network: Network) -> Measure:
+    """One of the three DNN distances. They read their columns of one and the same sweep."""
+    return Measure(
+        name,
+        function=partial(TABLE[name].function, network=network),
+        sweep=network_sweep(network),
+        column=COLUMNS.index(name),
+        costly=True,
+        network=network.name,
+        sparse=network.loaded_by_name,
+    )
 
 
 def network_sweep(network: Network, features: bool = True) -> Sweep:
@@ -25,36 +49,56 @@ def network_sweep(network: Network, features: bool = True) -> Sweep:
 
     Without `features` it gives labels only, of a network whose features jndkit cannot find.
     """
+    run = partial(_ladder, network, features)
     key = network.cache_key(features)
-    return Sweep(partial(_ladder, network, features), key or network.key, cacheable=bool(key))
+    if key is None:
+        return Sweep(run, network.key, cacheable=False)
+    return Sweep(run, key)
 
 
 def label_sweep(network: Network, example: np.ndarray) -> Sweep:
-    """The DNN distances' own sweep where that is cached, so that the pass is made only once."""
-    if not network.loaded_by_name:
-        network.classify(example)  # refuses what is no classifier
-    return network_sweep(network, features=network.loaded_by_name and network.has_features)
+    """A sweep for labels. Where it can be cached it is the DNN distances' own, and is made once."""
+    if network.loaded_by_name:
+        return network_sweep(network, features=network.has_features)
+    network.classify(example)  # refuses what is no classifier
+    return network_sweep(network, features=False)
 
 
-def distance(p: float, reference: np.ndarray, image: np.ndarray, network: Network) -> float:
-    features = network.outputs([reference, image], network.near(reference, image != reference))[0]
-    return float(np.linalg.norm(features[1] - features[0], p))
+def _ladder(network: Network, with_features: bool, ray: Ray, scales: np.ndarray) -> np.ndarray:
+    """A row for each scale, with the `COLUMNS`."""
+    layers = None
+    if ray.quantize or len(scales) > _FEW_SCALES:
+        layers = network.near(ray.origin, ray.support)
+
+    def outputs_of(frame: np.ndarray) -> Outputs:
+        return network.outputs([frame], layers, features=with_features)
+
+    original = _original_outputs(network, ray.origin, layers, with_features)
+    outputs = along_frames(outputs_of, ray, scales, at_origin=original)
+    changes = np.vstack([one.features for one in outputs]) - original.features
+    logits = np.vstack([one.scores for one in outputs])
+
+    norms = [np.linalg.norm(changes, p, axis=1) for p in DNN_NORMS.values()]
+    label = logits.argmax(axis=1)
+    # The softmax of the top class, written so that the exponential cannot overflow.
+    probability = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+    top_two = np.sort(logits, axis=1)[:, -2:]
+    lead = np.ptp(top_two, axis=1)
+    return np.column_stack([*norms, label, probability, lead])
 
 
-def _ladder(network: Network, pooled: bool, ray: Ray, scales: np.ndarray) -> np.ndarray:
+def _original_outputs(
+    network: Network, origin: np.ndarray, layers: Layers | None, with_features: bool
+) -> Outputs:
+    """The original must take the same way through the network as its frames, to round alike."""
     import torch
 
-    which: list[int] = []
-    # Preparing a local pass costs as much as two whole ones.
-    layers = network.near(ray.origin, ray.support) if ray.quantize or len(scales) > 4 else None
-    # A local pass rounds in its own way, so its original must go the same way.
-    key = None if layers else network.cache_key(pooled, ray.origin, torch.get_num_threads())
-    known = _ORIGINALS.get(key) or network.outputs([ray.origin], layers, pooled)
-    if key and len(_ORIGINALS) < _MOST_ORIGINALS:
-        _ORIGINALS[key] = known
-    rows = [network.outputs([one], layers, pooled) for one in distinct_frames(ray, scales, which)]
-    features, logits = (np.vstack(column) for column in zip(known, *rows, strict=True))
-    norms = [np.linalg.norm(features - features[0], p, axis=1) for p in NORMS.values()]
-    probability = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
-    lead = np.ptp(np.sort(logits, axis=1)[:, -2:], axis=1)
-    return np.column_stack([*norms, logits.argmax(axis=1), probability, lead])[which]
+    key = network.cache_key(with_features, origin, torch.get_num_threads())
+    if key is None or layers is not None:
+        return network.outputs([origin], layers, features=with_features)
+    if key in _ORIGINALS:
+        return _ORIGINALS[key]
+    outputs = network.outputs([origin], features=with_features)
+    if len(_ORIGINALS) < _MOST_ORIGINALS:
+        _ORIGINALS[key] = outputs
+    return outputs

@@ -1,146 +1,185 @@
 """From what a user asks for (names, functions) to measures."""
 
+from __future__ import annotations
+
 import dataclasses
 import importlib.metadata
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ..core import InputError, Viewing, choices, hub
+from ..core import InputError, Viewing, choices
 from ..core.applications import provided
 from ..core.cache import digest
-from ..core.imports import import_object
-from ..stimuli import Ray
-from . import _learned, dnn, table
-from ._own import own_measure
+from ..stimuli.rays import Ray
+from . import table
 from .measure import Function, Measure, Sweep, frame_by_frame
 
-_REFIT = "visibility="
+if TYPE_CHECKING:
+    from ..networks import NetworkLike
 
-Request = str | Function
-Requests = Request | Iterable[Request] | Mapping[str, Request]
+# A built-in name, `visibility=FIT`, `module:function`, or the function itself.
+Request: TypeAlias = str | Function
+# One request, names parted by commas, a list, or a mapping from the names that tables should use.
+Requests: TypeAlias = Request | Iterable[Request] | Mapping[str, Request]
+
+_REFIT = "visibility="
 
 
 def requested(measures: Requests) -> dict[str, Request]:
     """Each measure under its name in tables. Unknown names fail here, before any slow work."""
     if isinstance(measures, Mapping):
-        named = {str(name): _checked_request(request) for name, request in measures.items()}
+        named = {str(name): _checked(request) for name, request in measures.items()}
+    elif isinstance(measures, str):
+        named = _by_name(name for name in measures.split(",") if name.strip())
+    elif isinstance(measures, Iterable):
+        named = _by_name(measures)
     else:
-        if isinstance(measures, str):
-            measures = [name for name in measures.split(",") if name.strip()]
-        named = {}
-        for request in map(
-            _checked_request, measures if isinstance(measures, Iterable) else [measures]
-        ):
-            name = stem = _name(request)
-            while name in named and named[name] != request:
-                name = f"{stem}_{sum(n.startswith(stem) for n in named) + 1}"
-            named[name] = request
+        named = _by_name([measures])
     if not named:
         raise InputError("No measure was given. Name at least one, such as l2.")
     return named
 
 
-def _checked_request(request: Any) -> Request:
+def _by_name(requests: Iterable[object]) -> dict[str, Request]:
+    """A measure that is listed twice counts once. Different ones of one name are numbered."""
+    named: dict[str, Request] = {}
+    for given in requests:
+        request = _checked(given)
+        stem = _name(request)
+        name = stem
+        number = 1
+        while name in named and named[name] != request:
+            number += 1
+            name = f"{stem}_{number}"
+        named[name] = request
+    return named
+
+
+def _checked(request: object) -> Request:
     if callable(request):
         return request
     if not isinstance(request, str):
         raise InputError(f"The measure {request!r} is neither a name nor a function.")
-    if ":" in request or request.strip().startswith(_REFIT):
-        return request.strip()
-    name = request.strip().lower()
-    if not table.row(name):
+    name = request.strip()
+    if ":" in name or name.startswith(_REFIT):
+        return name
+    name = name.lower()
+    if table.row(name) is None:
         raise InputError(
-            f"Unknown measure {request!r}. {choices(name, table.TABLE, 30)} Any l<p> with p > 0 "
-            "works too, and so does package.module:function."
+            f"Unknown measure {request!r}. {choices(name, table.TABLE, most=30)} Any l<p> with "
+            "p > 0 works too, and so does package.module:function."
         )
     return name
 
 
 def _name(request: Request) -> str:
-    if isinstance(request, str):
-        if request.startswith(_REFIT):
-            return f"visibility_{Path(request.removeprefix(_REFIT)).stem}"
-        return request.rpartition(":")[2]
-    function = getattr(request, "func", request)
-    return getattr(function, "__name__", type(function).__name__).strip("<>")
+    if not isinstance(request, str):
+        function = getattr(request, "func", request)  # the function inside a functools.partial
+        return getattr(function, "__name__", type(function).__name__).strip("<>")
+    if request.startswith(_REFIT):
+        return f"visibility_{Path(request.removeprefix(_REFIT)).stem}"
+    return request.rpartition(":")[2]
+
+
+def modelling_vision(measures: Requests) -> list[str]:
+    """The names of those of the measures that take viewing conditions."""
+    names = []
+    for name, request in requested(measures).items():
+        if isinstance(request, str):
+            row = table.row(request.partition("=")[0])  # without the fit of `visibility=FIT`
+            if row is not None and row.needs == "viewing":
+                names.append(name)
+    return names
 
 
 def resolve(
-    measures: Requests, example: np.ndarray, viewing: Viewing, network: Any, device: str
+    measures: Requests, example: np.ndarray, viewing: Viewing, network: NetworkLike, device: str
 ) -> list[Measure]:
     """Load networks and vet users' functions. `example` is a picture like those to be scored."""
     resolved = []
     for name, request in requested(measures).items():
+        fit = fit_of(request)
         if isinstance(request, Measure):
             measure = request
-        elif not isinstance(request, str):
-            measure = own_measure(name, request, example)
-        elif fit := fit_of(request):
-            measure = built_in("visibility", viewing=viewing, parameters=fit.parameters)
-        elif ":" in request:
-            measure = own_measure(name, import_object(request), example)
-        elif request in dnn.NORMS:
-            from ..networks import load_network
+        elif fit is not None:
+            measure = built_in("visibility", viewing, parameters=fit.parameters)
+        elif not isinstance(request, str) or ":" in request:
+            from ._own import own_measure
 
-            network = load_network(network, device)
-            function = partial(table.TABLE[request].function, network=network)
-            sweep, column = dnn.network_sweep(network), dnn.COLUMNS.index(request)
-            sparse = network.loaded_by_name
-            measure = Measure(name, function, sweep, column, True, network.name, sparse=sparse)
+            measure = own_measure(name, request, example)
+        elif request in table.DNN_NORMS:
+            from ..networks import load_network
+            from .dnn import dnn_measure
+
+            network = load_network(network, device)  # once, for all the DNN distances
+            measure = dnn_measure(request, network)
         else:
-            measure = built_in(request, viewing=viewing)
+            measure = built_in(request, viewing)
         resolved.append(dataclasses.replace(measure, name=name))
     return resolved
 
 
 def fit_of(request: Request) -> Any:
-    """The fit behind `visibility`, `visibility=v1` or `visibility=FILE`; else None."""
-    if not isinstance(request, str) or request.partition("=")[0] != "visibility":
+    """The `Fit` behind `visibility`, `visibility=v1` or `visibility=FILE`, and None for others.
+
+    The class belongs to an application, so it cannot be named here.
+    """
+    if not isinstance(request, str):
         return None
-    load = provided("load_fit")
-    return load(file) if (file := request.partition("=")[2]) else load()
+    name, _, fit = request.partition("=")
+    if name != "visibility":
+        return None
+    load_fit = provided("load_fit")
+    return load_fit(fit) if fit else load_fit()
 
 
-def built_in(name: str, viewing: Viewing, **settings: Any) -> Measure:
+def built_in(name: str, viewing: Viewing, **settings: object) -> Measure:
+    """The measure of a row of the table. `settings` are keywords for the row's function."""
     row = table.row(name)
     assert row is not None
+    version = _installed_version(row)
+    if version is None:
+        raise InputError(f"{name} needs a package that is missing. Run: pip install {row.package}")
     if row.needs == "viewing":
         settings["viewing"] = viewing
-    if not (version := _version(row)):
-        raise InputError(f"{name} needs a package that is missing. Run: pip install {row.package}")
-    function = partial(_plain, name, row, settings)
-    sweep = Sweep(partial(_ladder, name, row, settings), digest(name, version, settings))
-    return Measure(name, function, sweep, costly=row.fast_ladder is None)
+    return Measure(
+        name,
+        function=partial(_of_pair, name, row, settings),
+        sweep=Sweep(partial(_along_ray, name, row, settings), key=digest(name, version, settings)),
+        costly=row.fast_ladder is None,
+    )
 
 
 def absence(request: Request, download: bool) -> str:
     """Why a built-in measure cannot take part in a ranking here; empty if it can."""
-    if not isinstance(request, str) or not (row := table.row(request)):
+    row = table.row(request) if isinstance(request, str) else None
+    if row is None:
         return ""
-    if not _version(row):
+    if _installed_version(row) is None:
         return f"not installed: pip install {row.package}"
     if row.weights:
-        if not download and not hub.is_downloaded(_learned.VGG16):
-            return "weights not downloaded"
-        try:
-            _learned.vgg16()
-        except InputError:
-            return "weights unavailable"
+        from ._learned import absence_of_weights
+
+        return absence_of_weights(download)
     return ""
 
 
-def _version(row: table.Row) -> str:
+def _installed_version(row: table.Row) -> str | None:
+    if not row.package:
+        return "built in"
     try:
-        return importlib.metadata.version(row.package) if row.package else "built in"
+        return importlib.metadata.version(row.package)
     except importlib.metadata.PackageNotFoundError:
-        return ""
+        return None
 
 
-def _plain(name: str, row: table.Row, settings: Any, reference: Any, image: Any) -> float:
+def _of_pair(
+    name: str, row: table.Row, settings: dict[str, object], reference: np.ndarray, image: np.ndarray
+) -> float:
     if min(image.shape[:2]) < row.smallest:
         raise InputError(
             f"{name} needs at least {row.smallest} x {row.smallest} pixels, and the picture is "
@@ -149,9 +188,12 @@ def _plain(name: str, row: table.Row, settings: Any, reference: Any, image: Any)
     return row.function(reference, image, **settings)
 
 
-def _ladder(name: str, row: table.Row, settings: Any, ray: Ray, scales: np.ndarray) -> np.ndarray:
-    if row.fast_ladder and ray.follows_rule and min(ray.origin.shape[:2]) >= row.smallest:
+def _along_ray(
+    name: str, row: table.Row, settings: dict[str, object], ray: Ray, scales: np.ndarray
+) -> np.ndarray:
+    large_enough = min(ray.origin.shape[:2]) >= row.smallest
+    if row.fast_ladder is not None and ray.follows_rule and large_enough:
         return row.fast_ladder(ray, scales)
-    if ray.viewing and row.needs == "viewing":
+    if ray.viewing is not None and row.needs == "viewing":
         settings = settings | {"viewing": ray.viewing}
-    return frame_by_frame(partial(_plain, name, row, settings), ray, scales)
+    return frame_by_frame(partial(_of_pair, name, row, settings), ray, scales)

@@ -1,92 +1,160 @@
-"""The built-in measures. Each fact about a measure stands in its row, and nowhere else."""
+"""The built-in measures. Each fact about a measure stands in its row, and nowhere else.
 
+A row names its functions, and a family's file is imported only when one of them is called.
+"""
+
+import pkgutil
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, Literal
 
 import numpy as np
-
-from . import _emd, _learned, _modern, _ms_ssim, _norms, _ssim, _vision, dnn
 
 
 @dataclass(frozen=True)
 class Row:
+    """One built-in measure.
+
+    Attributes
+    ----------
+    label : str
+        Its name in figures.
+    function : callable
+        Its plain definition, of two float64 arrays in 0-255 and of the keyword that it `needs`.
+    fast_ladder : callable, optional
+        The same values along a ray, as `f(ray, scales)`. A measure without one is costly.
+    needs : str
+        "viewing", "network", or "" for nothing but the two images.
+    smallest : int
+        The fewest pixels a side that it can work on.
+    package : str
+        The package that it comes from, if that may be missing or may change the values.
+    fitted_on : str
+        What its authors fitted it to, in words.
+    fitted : tuple of str
+        jndkit's data sets that it was fitted to, and so cannot be ranked on.
+    seen : tuple of str
+        The data sets that only went into a part of it, among much else.
+    weights : bool
+        Whether it must download VGG-16.
+    """
+
     label: str
-    function: Callable[..., float]  # of float64 arrays in 0-255, and of the keyword that it `needs`
-    fast_ladder: Callable[..., np.ndarray] | None = None  # the same along a ray; without it, costly
-    needs: str = ""  # "viewing" or "network"
-    smallest: int = 1  # pixels a side
-    package: str = ""  # one that may be missing, or whose version may change the values
+    function: Callable[..., float]
+    fast_ladder: Callable[..., np.ndarray] | None = None
+    needs: Literal["", "viewing", "network"] = ""
+    smallest: int = 1
+    package: str = ""
     fitted_on: str = "nothing"
-    fitted: tuple[
-        str, ...
-    ] = ()  # jndkit's data sets that it was fitted to, and cannot be ranked on
-    seen: tuple[str, ...] = ()  # those that only went into a part of it, among much else
-    weights: bool = False  # whether it must download VGG-16
+    fitted: tuple[str, ...] = ()
+    seen: tuple[str, ...] = ()
+    weights: bool = False
 
 
-def _norm(p: float) -> Row:
-    label = f"pixel {p:g}-norm".replace("inf", "∞")
-    return Row(label, partial(_norms.p_norm, p), partial(_norms.p_norm_ladder, p))
+@dataclass(frozen=True)
+class _Named:
+    """A function in this folder, given as `file:name`."""
+
+    name: str
+
+    def __call__(self, *arguments: object, **options: object) -> Any:
+        function = pkgutil.resolve_name(f"{__package__}.{self.name}")
+        return function(*arguments, **options)
 
 
-def _deep(label: str, p: float) -> Row:
-    return Row(label, partial(dnn.distance, p), needs="network", fitted_on="class labels")
+def _pixel_norm(p: float) -> Row:
+    power = "∞" if p == np.inf else f"{p:g}"
+    return Row(
+        f"pixel {power}-norm",
+        partial(_Named("_norms:p_norm"), p),
+        fast_ladder=partial(_Named("_norms:p_norm_ladder"), p),
+    )
 
 
+def _feature_norm(label: str, p: float) -> Row:
+    return Row(label, partial(_Named("dnn:distance"), p), needs="network", fitted_on="class labels")
+
+
+DNN_NORMS = {"dnn_l1": 1, "dnn_l2": 2, "dnn_linf": np.inf}  # the power of each
 CASTLECSF = ("modelfest", "colorfest", "wuerger2020_colour", "wuerger2020_light")
-_rated = partial(Row, fitted_on="other judgements")
-_vgg = partial(_rated, smallest=32, weights=True)
+_OTHER = "other judgements"
 
 TABLE = {
-    **{f"l{p}": _norm(p) for p in (0, 1, 2, 3, np.inf)},
-    "emd": Row("EMD", _emd.emd, _emd.emd_ladder),
-    "ssim": Row("1 − SSIM", _ssim.ssim, _ssim.ssim_ladder, smallest=7),
-    "dnn_l1": _deep("DNN 1-norm", 1),
-    "dnn_l2": _deep("DNN 2-norm", 2),
-    "dnn_linf": _deep("DNN ∞-norm", np.inf),
+    "l0": _pixel_norm(0),
+    "l1": _pixel_norm(1),
+    "l2": _pixel_norm(2),
+    "l3": _pixel_norm(3),
+    "linf": _pixel_norm(np.inf),
+    "emd": Row("EMD", _Named("_emd:emd"), fast_ladder=_Named("_emd:emd_ladder")),
+    "ssim": Row(
+        "1 − SSIM", _Named("_ssim:ssim"), fast_ladder=_Named("_ssim:ssim_ladder"), smallest=7
+    ),
+    "dnn_l1": _feature_norm("DNN 1-norm", DNN_NORMS["dnn_l1"]),
+    "dnn_l2": _feature_norm("DNN 2-norm", DNN_NORMS["dnn_l2"]),
+    "dnn_linf": _feature_norm("DNN ∞-norm", DNN_NORMS["dnn_linf"]),
     "standard_a": Row(
         "Standard A",
-        _vision.standard_a,
+        _Named("_vision:standard_a"),
         needs="viewing",
         fitted_on="ModelFest",
         fitted=("modelfest",),
     ),
     "visibility": Row(
-        "visibility", _vision.visibility, needs="viewing", fitted_on="what its fit names"
+        "visibility", _Named("_vision:visibility"), needs="viewing", fitted_on="what its fit names"
     ),
-    "ms_ssim": _rated("1 − MS-SSIM", _ms_ssim.ms_ssim, smallest=161),
-    "ciede2000": _rated("CIEDE2000", _modern.ciede2000, package="scikit-image"),
-    "gmsd": _rated("GMSD", _modern.gmsd, smallest=4, package="piq"),
-    "haarpsi": _rated("1 − HaarPSI", _modern.haarpsi, smallest=16, package="piq"),
-    "nlpd": _rated("NLPD", _modern.nlpd, smallest=65, package="plenoptic"),
-    "flip": _rated("FLIP", _modern.flip, needs="viewing", package="flip-evaluator"),
+    "ms_ssim": Row("1 − MS-SSIM", _Named("_ms_ssim:ms_ssim"), smallest=161, fitted_on=_OTHER),
+    "ciede2000": Row(
+        "CIEDE2000", _Named("_modern:ciede2000"), package="scikit-image", fitted_on=_OTHER
+    ),
+    "gmsd": Row("GMSD", _Named("_modern:gmsd"), smallest=4, package="piq", fitted_on=_OTHER),
+    "haarpsi": Row(
+        "1 − HaarPSI", _Named("_modern:haarpsi"), smallest=16, package="piq", fitted_on=_OTHER
+    ),
+    "nlpd": Row("NLPD", _Named("_modern:nlpd"), smallest=65, package="plenoptic", fitted_on=_OTHER),
+    "flip": Row(
+        "FLIP", _Named("_modern:flip"), needs="viewing", package="flip-evaluator", fitted_on=_OTHER
+    ),
     "cvvdp": Row(
         "ColorVideoVDP",
-        _modern.cvvdp,
+        _Named("_modern:cvvdp"),
         needs="viewing",
         smallest=8,
         package="cvvdp",
         fitted_on="quality ratings; its sensitivity is castleCSF",
         seen=CASTLECSF,
     ),
-    "lpips": _vgg("LPIPS", _learned.lpips, package="lpips"),
-    "dists": _vgg("DISTS", _learned.dists, package="DISTS-pytorch"),
+    "lpips": Row(
+        "LPIPS",
+        _Named("_learned:lpips"),
+        smallest=32,
+        package="lpips",
+        fitted_on=_OTHER,
+        weights=True,
+    ),
+    "dists": Row(
+        "DISTS",
+        _Named("_learned:dists"),
+        smallest=32,
+        package="DISTS-pytorch",
+        fitted_on=_OTHER,
+        weights=True,
+    ),
 }
-CLASSICAL = ("l1", "l2", "l3", "linf", "emd", "ssim")
-PAPER_MEASURES = (*CLASSICAL, *dnn.NORMS)
-
-
-def norm_power(name: str) -> float | None:
-    found = re.fullmatch(r"l(inf|\d+\.?\d*|\.\d+)", name)
-    return float(found[1]) if found else None
+CLASSICAL = ("l1", "l2", "l3", "linf", "emd", "ssim")  # the paper's measures that need no network
+PAPER_MEASURES = (*CLASSICAL, *DNN_NORMS)
 
 
 def row(name: str) -> Row | None:
-    """A built-in measure's row. Any pixel norm `l<p>` has one."""
-    return TABLE.get(name) if (p := norm_power(name)) is None else _norm(p)
+    """A built-in measure's row, or None for any other name. Every pixel norm `l<p>` has one."""
+    norm = re.fullmatch(r"l(inf|\d+\.?\d*|\.\d+)", name)
+    if norm:
+        return _pixel_norm(float(norm[1]))
+    return TABLE.get(name)
 
 
 def label(name: str) -> str:
-    return found.label if (found := row(name)) else name
+    """What figures call a measure. A user's own keeps its name."""
+    found = row(name)
+    return found.label if found else name

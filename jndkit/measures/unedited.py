@@ -38,19 +38,25 @@ def definition(value: object, inside: tuple[types.FunctionType, ...] = ()) -> st
     """A function's code without comments or layout, and what each global name in it stands for.
 
     Functions from the same notebook are followed. Any other object is given by its name or type.
+    `inside` holds the functions through which this one was reached.
     """
     if isinstance(value, types.ModuleType):
         return value.__name__
     if not isinstance(value, types.FunctionType):
         return f"a {type(value).__name__}"
-    if inside and (value in inside or value.__globals__ is not inside[0].__globals__):
-        return f"{value.__module__.partition('.')[0]}.{value.__qualname__}"
+    from_elsewhere = bool(inside) and value.__globals__ is not inside[0].__globals__
+    if from_elsewhere or value in inside:  # a library's function, or one that calls itself
+        package = value.__module__.partition(".")[0]
+        return f"{package}.{value.__qualname__}"
     try:
         # By its code object: for the function itself, inspect would look past any decorator.
         tree = ast.parse(inspect.getsource(value.__code__))
     except (OSError, SyntaxError):  # it has no source, or is part of a longer statement
         return "unknown"
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    used = sorted((names - set(value.__code__.co_varnames)) & value.__globals__.keys())
-    meanings = [f"{name}: {definition(value.__globals__[name], (*inside, value))}" for name in used]
-    return "\n".join([ast.unparse(tree), *meanings])
+    global_names = (names - set(value.__code__.co_varnames)) & value.__globals__.keys()
+    lines = [ast.unparse(tree)]
+    for name in sorted(global_names):
+        meaning = definition(value.__globals__[name], inside=(*inside, value))
+        lines.append(f"{name}: {meaning}")
+    return "\n".join(lines)

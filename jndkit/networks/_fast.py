@@ -1,35 +1,47 @@
 """Speed-ups for the networks that jndkit builds itself. A user's module never comes here."""
 
 import warnings
-from collections.abc import Callable
 
 import torch
 from torch import nn
 
+from . import _weights
+from ._precision import full_precision
+from ._preparation import Preparation
+
+_TOLERANCE = 1e-3  # how far the logits may move, as a share of the largest
+
 
 @torch.no_grad()
-def sped_up(module: nn.Module, probe: torch.Tensor, again: Callable[[], nn.Module]) -> nn.Module:
-    """With batch norms folded in and channels last, if that gives the same logits on `probe`.
+def sped_up(module: nn.Module, prepare: Preparation, name: str) -> nn.Module:
+    """The module with its batch norms folded in and its channels last, if that keeps its logits.
 
-    The module is changed in place, to hold one copy of its weights; `again` builds it anew.
+    The module is changed in place, so that there is one copy of its weights. If the speed-up fails,
+    the plain module is fetched again by its `name`.
     """
-    from torch.fx.experimental.optimization import fuse
-
+    noise = torch.rand(1, 3, 96, 96, generator=torch.Generator().manual_seed(0))
+    probe = prepare(noise)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with full_precision(probe.device), warnings.catch_warnings(action="ignore"):
             plain = module(probe)
-            _split_norms(module)
-            fast = fuse(module, inplace=True).requires_grad_(False)
-        for layer in fast.modules():
-            if isinstance(layer, nn.Conv2d):
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        found = fast(probe.contiguous(memory_format=torch.channels_last))
-        if (found - plain).abs().max() <= 1e-3 * plain.abs().max():
+            fast = _fused(module)
+            found = fast(probe.contiguous(memory_format=torch.channels_last))
+        if (found - plain).abs().max() <= _TOLERANCE * plain.abs().max():
             return fast
     except Exception:  # a module's own code may refuse tracing, or another layout, in any way
         pass
-    return again()
+    return _weights.fetch(name).module.eval().requires_grad_(False)
+
+
+def _fused(module: nn.Module) -> nn.Module:
+    from torch.fx.experimental.optimization import fuse
+
+    _split_norms(module)
+    fast = fuse(module, inplace=True).requires_grad_(False)
+    for layer in fast.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return fast
 
 
 def _split_norms(module: nn.Module) -> None:

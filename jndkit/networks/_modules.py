@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import nn
@@ -29,7 +28,7 @@ def in_eval_mode(module: nn.Module) -> Iterator[None]:
             yield
         finally:
             if switched:
-                module.train(modes.get(module, False))
+                module.train(modes.get(module, False))  # a module's own train() may do more
                 for part, training in modes.items():
                     part.training = training
 
@@ -37,8 +36,12 @@ def in_eval_mode(module: nn.Module) -> Iterator[None]:
 @contextlib.contextmanager
 def frozen(module: nn.Module) -> Iterator[None]:
     """So that a backward pass leaves no gradient on the weights."""
-    weights = [w for w in module.parameters() if w.requires_grad and not nn.parameter.is_lazy(w)]
-    weights = [weight for weight in weights if not weight.is_inference()]
+    # A lazy weight has no values yet, and one made in inference mode cannot be switched.
+    weights = [
+        weight
+        for weight in module.parameters()
+        if weight.requires_grad and not nn.parameter.is_lazy(weight) and not weight.is_inference()
+    ]
     for weight in weights:
         weight.requires_grad_(False)
     try:
@@ -54,15 +57,18 @@ def first_weight(module: nn.Module) -> torch.Tensor:
     return next((tensor for tensor in tensors if tensor.is_floating_point()), torch.empty(0))
 
 
-def fingerprint(module: nn.Module) -> Iterator[Any]:
+def fingerprint(module: nn.Module) -> Iterator[str]:
+    """A hash of each weight. Sparse, quantised and other unusual ones count by their names only."""
     for name, value in module.state_dict().items():
-        plain = type(value) is torch.Tensor and value.layout == torch.strided
-        yield digest(
-            name, value.cpu().float().numpy() if plain and not value.is_quantized else None
-        )
+        dense = type(value) is torch.Tensor and value.layout == torch.strided
+        if dense and not value.is_quantized:
+            yield digest(name, value.cpu().float().numpy())
+        else:
+            yield digest(name, None)
 
 
 def named_device(name: str) -> torch.device:
+    """The device of this name, once a tensor has been seen to fit on it."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:

@@ -5,259 +5,398 @@ import copy
 import dataclasses
 import functools
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import fx, nn
 from torch.nn import functional
 
-from ..core import InputError, as_image, as_rgb, first_line
+from ..core import ImageLike, InputError, as_image, as_rgb, first_line
 from ..core.cache import digest
 from ..core.freshness import computing_code
 from ..core.network_names import joined_name, split_name
-from ..core.processors import full_precision
 from . import _fast, _outputs, _patches, _weights
-from ._modules import fingerprint, first_weight, frozen, in_eval_mode, named_device
+from ._modules import fingerprint, first_weight, frozen, named_device
 from ._preparation import Preparation, preparation
+from ._runner import Layers, Runner
 
-Layers = Callable[[torch.Tensor], Any]
-LOADING = threading.RLock()
+_LOADING = threading.RLock()
+_IMAGENET_CLASSES = 1000
+_INCEPTION_SMALLEST = 75  # pixels a side. Its pooling leaves nothing of a smaller picture
+
+
+class Outputs(NamedTuple):
+    """What a network gives for some images, in float64 and with a row for each image."""
+
+    features: np.ndarray
+    scores: np.ndarray
 
 
 class Network:
     """A classifier. Get one from `load_network`.
 
+    Parameters
+    ----------
+    name : str
+        Its name, which may state settings, as in `model?mean=0.5&size=32`.
+    weights : torch.nn.Module or None
+        The module, unless it is `named`.
+    device : str
+        A torch device, or "auto".
+    named : bool, default False
+        Whether to fetch the module by its name.
+
     Attributes
     ----------
-    name : what results call it, with any settings that were stated
-    settings : the `mean`, `std`, `size` and `features` in force, whether stated or not
-    loaded_by_name : whether jndkit built it from a library. Only then is it sped up and cached.
+    name : str
+        What results call it, with any settings that were stated.
+    settings : dict
+        The `mean`, `std`, `size` and `features` in force, whether they were stated or not.
+    loaded_by_name : bool
+        Whether jndkit built it from a library. Only then is it sped up, and are its results cached.
+    key : str
+        A hash of its name, settings and weights, and of the software that runs it.
     """
 
-    @torch.inference_mode(False)  # weights that are made in it can never serve a gradient
-    def __init__(self, name: str, weights: Any, device: str, named: bool = False) -> None:
-        """`weights` is the module. A `named` network is fetched by its name instead."""
+    @torch.inference_mode(False)  # weights that are made in that mode can never serve a gradient
+    def __init__(
+        self, name: str, weights: nn.Module | None, device: str, named: bool = False
+    ) -> None:
         source, stated = split_name(name)
-        module, self.loaded_by_name = _weights.fetch(source) if named else (weights, False)
+        if named or weights is None:
+            module, from_library = _weights.fetch(source)
+        else:
+            module = weights
+            from_library = False
         if isinstance(module, nn.parallel.DistributedDataParallel):
             module = module.module  # the wrapper would wait for other processes
-        self._prepare = preparation(source, module, stated)
-        self._layer = stated.get("features")
-        if self._layer:
-            _outputs.check_layer(source, module, self._layer)
-        elif _outputs.head_is_removed(module):
-            self._layer = _outputs.OUTPUT
-        self.settings = vars(self._prepare) | {"features": self._layer or "the head's input"}
-        del self.settings["smallest"]
-        if not named and self._prepare != Preparation():  # the name of a class says nothing of it
-            name = joined_name(name, **{key: self.settings[key] for key in ("mean", "std", "size")})
-        self.name, self._named, self._device_name = name, named, device
-        self._doubled = False  # whether a lone picture must go in twice
+        prepare = preparation(source, module, stated)
+        layer = _outputs.feature_layer(source, module, stated.get("features"))
+        if not named and prepare != Preparation():  # the name of a class says nothing of these
+            name = joined_name(name, mean=prepare.mean, std=prepare.std, size=prepare.size)
 
-        # Without its build's tag, so that a CPU client may use CUDA workers.
-        version = computing_code(), torch.__version__.partition("+")[0]
-        self.key = digest(version, name, self.settings, *fingerprint(module))
-        if self.loaded_by_name:
-            if type(module).__name__ in ("Inception3", "InceptionV3"):  # it pools less away
-                self._prepare = dataclasses.replace(self._prepare, smallest=75)
+        self.name = name
+        self.loaded_by_name = from_library
+        self.settings = {
+            "mean": prepare.mean,
+            "std": prepare.std,
+            "size": prepare.size,
+            "features": layer or "the head's input",
+        }
+        # torch's version is taken without its build's tag, so a CPU client may use CUDA workers.
+        versions = (computing_code(), torch.__version__.partition("+")[0])
+        self.key = digest(versions, name, self.settings, *fingerprint(module))
+        self._named = named
+        self._device_name = device
+
+        if from_library:
+            if type(module).__name__ in ("Inception3", "InceptionV3"):
+                prepare = dataclasses.replace(prepare, smallest=_INCEPTION_SMALLEST)
             module = module.eval().requires_grad_(False)
             if not stated.get("features"):  # tracing dissolves the layers that hold others
-                noise = torch.rand(1, 3, 96, 96, generator=torch.Generator().manual_seed(0))
-                again = lambda: _weights.fetch(source)[0].eval().requires_grad_(False)  # noqa: E731
-                with full_precision(noise.device):
-                    module = _fast.sped_up(module, self._prepare(noise), again)
+                module = _fast.sped_up(module, prepare, source)
             module = module.to(named_device(device))
         elif device != "auto" and first_weight(module).device != named_device(device):
-            module = copy.deepcopy(module).to(named_device(device))
-        self._loaded: nn.Module | None = module
+            module = copy.deepcopy(module).to(named_device(device))  # the user's own stays put
+        self._here: Runner | None = Runner(name, module, prepare, layer, borrowed=not from_library)
 
-    def classify(self, image: np.ndarray) -> tuple[int, float]:
-        """The top class of an image (H x W x 3, in 0-255), and its probability."""
+    def classify(self, image: ImageLike) -> tuple[int, float]:
+        """The top class of one image.
+
+        Parameters
+        ----------
+        image : array_like
+            H x W x 3 or H x W, in 0-255.
+
+        Returns
+        -------
+        label : int
+            The number of the class.
+        probability : float
+            Its softmax probability, in 0-1.
+        """
+        batch = self.tensor([as_image(image, "The image")])
         with torch.no_grad():
-            logits = self.logits(self.tensor([as_image(image, "The image")]))[0].cpu().double()
-        return int(logits.argmax()), float(logits.softmax(0).max())
+            logits = self.logits(batch)[0].cpu().double()
+        return int(logits.argmax()), float(logits.softmax(dim=0).max())
 
     def class_name(self, label: float) -> str:
-        """ImageNet's name for a class, if the network has 1,000 of them."""
-        parts = list(self._module.modules())
-        widths = [getattr(p, "out_features", None) or getattr(p, "out_channels", 0) for p in parts]
-        if [width for width in widths if width][-1:] != [1000]:
+        """The name of a class.
+
+        Parameters
+        ----------
+        label : int
+            The number of the class.
+
+        Returns
+        -------
+        str
+            ImageNet's name if the network has 1,000 classes, and otherwise a name like "class 3".
+        """
+        if _outputs.last_width(self._runner().module) != _IMAGENET_CLASSES:
             return f"class {int(label)}"
-        return _imagenet().index_to_description(int(label)).split(",")[0]
+        return _imagenet_names()[int(label)]
 
     def tensor(self, images: Sequence[np.ndarray]) -> torch.Tensor:
-        """0-255 images as N x 3 x H x W in 0-1, where the network is."""
-        weight = first_weight(self._module)
-        stacked = torch.from_numpy(np.stack([as_rgb(image) for image in images]).astype(float))
-        exact = stacked.to(torch.promote_types(weight.dtype, torch.float32)).to(weight.device)
-        return exact.permute(0, 3, 1, 2) / 255
+        """Images as a batch for `logits` and `features`.
+
+        Parameters
+        ----------
+        images : sequence of numpy.ndarray
+            N images of one size, each H x W x 3 or H x W, in 0-255.
+
+        Returns
+        -------
+        torch.Tensor
+            N x 3 x H x W in 0-1, on the network's device, and in float32 or better.
+        """
+        weight = first_weight(self._runner().module)
+        dtype = torch.promote_types(weight.dtype, torch.float32)
+        stacked = np.stack([as_rgb(image) for image in images]).astype(float)
+        levels = torch.from_numpy(stacked).to(dtype).to(weight.device)
+        return levels.permute(0, 3, 1, 2) / 255
 
     def logits(self, batch: torch.Tensor) -> torch.Tensor:
-        """N x classes, from N x 3 x H x W in 0-1. It is differentiable if the module is."""
-        return _outputs.as_logits(self.name, self._pass(batch, None, features=False)[1])
+        """The scores of each class, before any softmax.
+
+        Parameters
+        ----------
+        batch : torch.Tensor
+            N x 3 x H x W, in 0-1.
+
+        Returns
+        -------
+        torch.Tensor
+            N x classes. It is differentiable if the module is.
+        """
+        scores = self._runner().forward(batch, features=False).scores
+        return _outputs.as_logits(self.name, scores)
 
     def features(self, batch: torch.Tensor) -> torch.Tensor:
-        """N x features: what the DNN distances compare."""
-        return self._pass(batch, None, features=True)[0]
+        """What the DNN distances compare.
 
-    @contextlib.contextmanager
-    def gradients(self) -> Iterator[None]:
-        """For an attack, both ways through the network, even if the caller has gradients off."""
-        with (
-            torch.inference_mode(False),
-            torch.enable_grad(),
-            self._running(),
-            frozen(self._module),
-        ):
-            yield
+        Parameters
+        ----------
+        batch : torch.Tensor
+            N x 3 x H x W, in 0-1.
 
-    def slope(self, value: torch.Tensor, batch: torch.Tensor, may_vanish: bool) -> torch.Tensor:
-        """The gradient of a value that was computed from the logits of `batch`."""
+        Returns
+        -------
+        torch.Tensor
+            N x features, from the layer that `settings` names.
+        """
+        return self._runner().forward(batch, features=True).features
+
+    @functools.cached_property
+    def has_features(self) -> bool:
+        """Whether jndkit can find its features. One small black picture is run to tell."""
         try:
-            value.backward()  # autograd.grad would refuse a model that uses checkpoints
-            gradient = batch.grad if batch.grad is not None else torch.zeros_like(batch)
-            if gradient.isfinite().all() and (may_vanish or gradient.any()):
-                return gradient
-            cause = "it is zero everywhere, or not finite"
-        except RuntimeError as error:
-            cause = first_line(error)
-        raise InputError(
-            f"An attack needs the gradient of {self.name}, and it gives none ({cause}). Attack a "
-            "version without rounding, quantisation or no_grad."
-        )
-
-    def loss_gradient(self, image: np.ndarray, label: int | None, may_vanish: bool) -> np.ndarray:
-        """The gradient of cross-entropy toward `label`, by default the network's own."""
-        with self.gradients():
-            batch = self.tensor([image]).requires_grad_()
-            logits = self.logits(batch).cpu().double()  # float32 saturates once an attack succeeds
-            goal = logits.argmax(1) if label is None else torch.tensor([label])
-            found = self.slope(functional.cross_entropy(logits, goal), batch, may_vanish)
-        gradient = found[0].permute(1, 2, 0).cpu().numpy().astype(float)
-        return gradient if image.ndim == 3 else gradient.sum(axis=2)
-
-    @torch.no_grad()
-    def near(self, original: np.ndarray, support: np.ndarray) -> Layers | None:
-        """Cheaper layers for images that equal `original` off `support`, where there are any."""
-        module = self._module
-        if not (self.loaded_by_name and isinstance(module, fx.GraphModule) and support.any()):
-            return None
-        box = tuple(slice(int(axis.min()), int(axis.max()) + 1) for axis in support.nonzero()[:2])
-        batch = self._prepare(self.tensor([original]))
-        if support[box].size > support.size / 2 or batch.shape[2:] != support.shape[:2]:
-            return None  # too large a box, or one that resizing moves
-        return self._run(functools.partial(_patches.patched, module, box=box), batch)
+            return self.outputs([np.zeros((96, 96, 3))]).features.size > 0
+        except InputError:
+            return False
 
     @torch.no_grad()
     def outputs(
         self, images: Iterable[np.ndarray], layers: Layers | None = None, features: bool = True
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Features and scores in float64, a row an image."""
-        # One at a time: kernels are chosen by a batch's shape, and their rounding differs by more
-        # than a one-pixel change does.
-        parts = []
-        for image in images:
-            pooled, scores = self._pass(self.tensor([image]), layers, features)
-            with contextlib.suppress(InputError):  # features may be wanted of what is no classifier
-                scores = _outputs.as_logits(self.name, scores)
-            parts.append([x.flatten(1).cpu().double() for x in (pooled, scores)])
-        first, second = (torch.cat(column).numpy() for column in zip(*parts, strict=True))
-        return first, second
+    ) -> Outputs:
+        """The features and the scores of some images, each exactly as if it were alone.
 
-    @functools.cached_property
-    def has_features(self) -> bool:
-        with contextlib.suppress(InputError):
-            return bool(self.outputs([np.zeros((96, 96, 3))])[0].size)
-        return False
+        Parameters
+        ----------
+        images : iterable of numpy.ndarray
+            Each is H x W x 3 or H x W, in 0-255.
+        layers : callable, optional
+            What `near` returned, to run in place of the whole network.
+        features : bool, default True
+            If false, no features are looked for, and the scores stand in their place.
+
+        Returns
+        -------
+        features : numpy.ndarray
+            N x features, float64.
+        scores : numpy.ndarray
+            N x classes, float64: logits, or the plain output of a module that is no classifier.
+        """
+        all_features = []
+        all_scores = []
+        # One at a time: torch chooses its kernels by a batch's shape, and their rounding differs
+        # by more than a one-pixel change does.
+        for image in images:
+            found = self._runner().forward(self.tensor([image]), features, layers)
+            try:
+                scores = _outputs.as_logits(self.name, found.scores)
+            except InputError:  # features may be wanted of what is no classifier
+                scores = found.scores
+            all_features.append(found.features.flatten(1).cpu().double())
+            all_scores.append(scores.flatten(1).cpu().double())
+        return Outputs(torch.cat(all_features).numpy(), torch.cat(all_scores).numpy())
+
+    @torch.no_grad()
+    def near(self, original: np.ndarray, support: np.ndarray) -> Layers | None:
+        """Cheaper layers for images that differ from one original in a small part only.
+
+        Parameters
+        ----------
+        original : numpy.ndarray
+            H x W x 3 or H x W, in 0-255.
+        support : numpy.ndarray
+            A mask, in the same shape, of the values that may differ.
+
+        Returns
+        -------
+        callable or None
+            The `layers` for `outputs`, or None if this network or this support allows no saving.
+        """
+        runner = self._runner()
+        if not runner.is_sped_up or not support.any():
+            return None
+        box = _patches.box_around(support)
+        batch = runner.prepare(self.tensor([original]))
+        too_large = support[box].size > support.size / 2
+        resized = batch.shape[2:] != support.shape[:2]  # that would move the box
+        if too_large or resized:
+            return None
+        assert isinstance(runner.module, fx.GraphModule)
+        with runner.running(), runner.explaining_failure(batch):
+            return _patches.patched(runner.module, batch, box)
+
+    @contextlib.contextmanager
+    def gradients(self) -> Iterator[None]:
+        """A `with` block for an attack, in which gradients work even if the caller has them off.
+
+        No gradient is left on the module's weights.
+        """
+        runner = self._runner()
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            runner.running(),
+            frozen(runner.module),
+        ):
+            yield
+
+    def slope(self, value: torch.Tensor, batch: torch.Tensor, may_vanish: bool) -> torch.Tensor:
+        """The gradient of a value that was computed from `logits`, inside `gradients`.
+
+        Parameters
+        ----------
+        value : torch.Tensor
+            One number.
+        batch : torch.Tensor
+            The input that it was computed from, which requires a gradient.
+        may_vanish : bool
+            If false, a gradient that is zero everywhere is an error.
+
+        Returns
+        -------
+        torch.Tensor
+            In the shape of `batch`.
+        """
+        try:
+            value.backward()  # autograd.grad would refuse a model that uses checkpoints
+        except RuntimeError as error:
+            raise self._no_gradient(first_line(error)) from None
+        gradient = torch.zeros_like(batch) if batch.grad is None else batch.grad
+        vanished = not may_vanish and not gradient.any()
+        if vanished or not gradient.isfinite().all():
+            raise self._no_gradient("it is zero everywhere, or not finite")
+        return gradient
+
+    def loss_gradient(self, image: np.ndarray, label: int | None, may_vanish: bool) -> np.ndarray:
+        """The gradient of the cross-entropy loss with respect to an image's values in 0-1.
+
+        Parameters
+        ----------
+        image : numpy.ndarray
+            H x W x 3 or H x W, in 0-255.
+        label : int or None
+            The class whose loss it is. With None, it is the class that the network gives.
+        may_vanish : bool
+            If false, a gradient that is zero everywhere is an error.
+
+        Returns
+        -------
+        numpy.ndarray
+            In the shape of `image`, float64.
+        """
+        with self.gradients():
+            batch = self.tensor([image]).requires_grad_()
+            logits = self.logits(batch).cpu().double()  # float32 saturates once an attack succeeds
+            goal = logits.argmax(dim=1) if label is None else torch.tensor([label])
+            found = self.slope(functional.cross_entropy(logits, goal), batch, may_vanish)
+        gradient = found[0].permute(1, 2, 0).cpu().numpy().astype(float)
+        if image.ndim == 2:  # each grey value went into all three channels
+            return gradient.sum(axis=2)
+        return gradient
 
     def cache_key(self, *parts: object) -> str | None:
-        """None for a user's own module, whose code no hash of weights can see."""
-        device = first_weight(self._module).device.type
-        return digest(self.key, device, *parts) if self.loaded_by_name else None
+        """A key for caching something that this network has computed.
+
+        Parameters
+        ----------
+        *parts : object
+            All else that the result depends on: arrays, or values with a stable `repr`.
+
+        Returns
+        -------
+        str or None
+            None for a user's own module, whose code no hash of its weights can see.
+        """
+        if not self.loaded_by_name:
+            return None
+        device = first_weight(self._runner().module).device
+        return digest(self.key, device.type, *parts)
 
     def __repr__(self) -> str:
         return f"Network({self.name!r})"
 
-    def __getstate__(self) -> dict[str, Any]:
-        # A named network travels as its name, and each worker loads it once.
-        return vars(self) | ({"_loaded": None} if self._named else {})
+    def __getstate__(self) -> dict[str, object]:
+        """A named network travels to a worker as its name, without its weights."""
+        state = dict(vars(self))
+        if self._named:
+            state["_here"] = None
+        return state
 
-    @property
-    def _module(self) -> nn.Module:
-        if self._loaded is not None:
-            return self._loaded
-        with LOADING:
-            local = by_name(self.name, self._device_name)
+    def _runner(self) -> Runner:
+        """What runs the module. On a worker, the module is loaded by its name, once."""
+        if self._here is not None:
+            return self._here
+        local = by_name(self.name, self._device_name)
         if self.loaded_by_name and local.key != self.key:
             raise InputError(
                 f"A worker has other weights for {self.name}, or another jndkit or torch. Install "
                 "the same versions on every machine."
             )
-        return local._module
+        return local._runner()
 
-    def _pass(self, batch: torch.Tensor, layers: Layers | None, features: bool) -> Any:
-        module, count = self._module, len(batch)
-        prepared = self._prepare(batch).to(first_weight(module).dtype)
-        if not isinstance(module, fx.GraphModule) or not self.loaded_by_name:
-            prepared = prepared.contiguous()
-
-        def run(copies: int) -> Any:
-            given = prepared if self.loaded_by_name else torch.cat([prepared] * copies)
-            scores = functools.partial(self._scores, layers or module, given)
-            if not features:
-                return (scores()[:count],) * 2
-            return [
-                x[:count] for x in _outputs.with_features(self.name, module, self._layer, scores)
-            ]
-
-        with self._running():
-            try:
-                return run(1 + (self._doubled and count == 1))
-            except InputError as error:
-                if count > 1 or self.loaded_by_name or not error.__cause__:
-                    raise
-                with contextlib.suppress(InputError):  # squeeze() drops the axis of a lone picture
-                    found, self._doubled = run(2), True
-                    return found
-                raise
-
-    def _scores(self, layers: Layers, batch: torch.Tensor) -> torch.Tensor:
-        return _outputs.scores_of(self.name, self._run(layers, batch), len(batch))
-
-    def _run(self, layers: Layers, batch: torch.Tensor) -> Any:
-        try:
-            with self._running():
-                return layers(batch)
-        except Exception as error:  # the user's code may raise anything
-            raise InputError(
-                f"{self.name} failed on a tensor of shape {tuple(batch.shape)} "
-                f"({type(error).__name__}: {first_line(error)}). If it needs another, state size."
-            ) from error
-
-    @contextlib.contextmanager
-    def _running(self) -> Iterator[None]:
-        module = self._module
-        borrowed = contextlib.nullcontext() if self.loaded_by_name else in_eval_mode(module)
-        with borrowed, full_precision(first_weight(module).device):
-            yield
+    def _no_gradient(self, cause: str) -> InputError:
+        return InputError(
+            f"An attack needs the gradient of {self.name}, and it gives none ({cause}). Attack a "
+            "version without rounding, quantisation or no_grad."
+        )
 
 
 def by_name(name: str, device: str) -> Network:
-    source = split_name(name)[0]
-    files = [Path(f).expanduser() for f in (source.rpartition("=")[2], source.rpartition(":")[0])]
-    return _load(name, device, *(file.stat().st_mtime_ns for file in files if file.is_file()))
+    """The network of this name. It is loaded again only if a file in its name has changed."""
+    source, _ = split_name(name)
+    weights_file = Path(source.rpartition("=")[2]).expanduser()  # NAME=weights.pth
+    code_file = Path(source.rpartition(":")[0]).expanduser()  # file.py:name
+    modified = [file.stat().st_mtime_ns for file in (weights_file, code_file) if file.is_file()]
+    with _LOADING:
+        return _load(name, device, tuple(modified))
 
 
 @functools.lru_cache(maxsize=2)
-def _load(name: str, device: str, *modified: int) -> Network:
-    return Network(name, None, device, named=True)
+def _load(name: str, device: str, modified: tuple[int, ...]) -> Network:
+    return Network(name, weights=None, device=device, named=True)
 
 
 @functools.cache
-def _imagenet() -> Any:
+def _imagenet_names() -> list[str]:
+    """For each class, the first of its synonyms."""
     from timm.data import ImageNetInfo
 
-    return ImageNetInfo()
+    return [synonyms.split(",")[0] for synonyms in ImageNetInfo().label_descriptions()]

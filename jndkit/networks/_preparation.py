@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import nn
@@ -10,61 +9,84 @@ from torch.nn import functional
 
 from ..core import InputError, warn
 
-_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_STD = (0.229, 0.224, 0.225)
 _LIBRARIES = ("torchvision.models", "timm.models", "transformers.models")
+# The least and the most that a user may state. A mean or std beyond them is on the 0-255 scale.
+_LIMITS = {"mean": (-1, 1), "std": (1e-6, 2), "size": (1, 10_000)}
 
 
 @dataclass(frozen=True)
 class Preparation:
-    mean: tuple[float, ...] = (0.0,)
+    """What is done to a batch in 0-1 before a module gets it. By default, nothing is."""
+
+    mean: tuple[float, ...] = (0.0,)  # one for all channels, or one for each
     std: tuple[float, ...] = (1.0,)
-    size: tuple[int, ...] | None = None  # height and width, where pictures are resized
-    smallest: int = 1
+    size: tuple[int, ...] | None = None  # the height and width that every picture is resized to
+    smallest: int = 1  # without a `size`, a side that is shorter than this is stretched
 
     def __call__(self, batch: torch.Tensor) -> torch.Tensor:
-        mean, std = (batch.new_tensor(v).view(1, -1, 1, 1) for v in (self.mean, self.std))
+        mean = batch.new_tensor(self.mean).view(1, -1, 1, 1)
+        std = batch.new_tensor(self.std).view(1, -1, 1, 1)
         batch = (batch - mean) / std
-        size = self.size or tuple(max(side, self.smallest) for side in batch.shape[2:])
-        if size != tuple(batch.shape[2:]):
-            batch = functional.interpolate(batch, size, mode="bilinear", antialias=True)
-        return batch
+        own_size = tuple(batch.shape[2:])
+        size = self.size or tuple(max(side, self.smallest) for side in own_size)
+        if size == own_size:
+            return batch
+        return functional.interpolate(batch, size, mode="bilinear", antialias=True)
 
 
 def unwrapped(module: nn.Module) -> nn.Module:
     """The model inside torch's own wrappers, which change nothing about its input."""
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         return unwrapped(module.module)
-    inner = dict(module.named_children()).get("_orig_mod")  # torch.compile
-    return module if inner is None else unwrapped(inner)
+    compiled = dict(module.named_children()).get("_orig_mod")  # where torch.compile keeps it
+    return module if compiled is None else unwrapped(compiled)
 
 
 def preparation(name: str, module: nn.Module, stated: dict[str, str]) -> Preparation:
-    """A bare timm or torchvision model gets its library's mean and std; others take plain 0-1."""
-    model: Any = unwrapped(module)
-    found, config = Preparation(), getattr(model, "pretrained_cfg", None)
-    if config:
-        size = tuple(config["input_size"][1:]) if config.get("fixed_input_size") else None
-        stems = [part for part in model.modules() if hasattr(part, "strict_img_size")]
-        if size and stems:  # it may have been built for another size, or for any
-            size = stems[0].img_size if stems[0].strict_img_size else None
-        found = Preparation(tuple(config["mean"]), tuple(config["std"]), size and tuple(size))
-    elif type(model).__module__.startswith("torchvision.models"):
-        found = Preparation(
-            *_IMAGENET, (model.image_size,) * 2 if hasattr(model, "image_size") else None
-        )
-    if not stated.keys() & {"mean", "std"}:
+    """What the module's library prescribes, with each `stated` setting in the place of that."""
+    found = _prescribed(unwrapped(module))
+    if "mean" not in stated and "std" not in stated:
         _say_if_unsure(name, module, found)
     if "size" in stated:
         sides = _numbers("size", stated["size"], 2, "a side in pixels, or a height and a width")
-        found = replace(found, size=tuple(int(side) for side in (sides * 2)[:2]))
-    for key in stated.keys() & {"mean", "std"}:
-        values: Any = {key: _numbers(key, stated[key], 3, "1 or 3 numbers, on the 0-1 scale")}
-        found = replace(found, **values)
+        found = replace(found, size=(int(sides[0]), int(sides[-1])))
+    for_channels = "1 or 3 numbers, on the 0-1 scale"
+    if "mean" in stated:
+        found = replace(found, mean=_numbers("mean", stated["mean"], 3, for_channels))
+    if "std" in stated:
+        found = replace(found, std=_numbers("std", stated["std"], 3, for_channels))
     return found
 
 
+def _prescribed(model: nn.Module) -> Preparation:
+    """A bare timm or torchvision model gets its library's mean and std. Others take plain 0-1."""
+    config = getattr(model, "pretrained_cfg", None)  # timm's models have it
+    if config:
+        size = None
+        if config.get("fixed_input_size"):
+            _, height, width = config["input_size"]
+            size = _size_as_built(model, default=(height, width))
+        return Preparation(tuple(config["mean"]), tuple(config["std"]), size)
+    if type(model).__module__.startswith("torchvision.models"):
+        side = getattr(model, "image_size", None)  # its vision transformers have one
+        return Preparation(_IMAGENET_MEAN, _IMAGENET_STD, None if side is None else (side, side))
+    return Preparation()
+
+
+def _size_as_built(model: nn.Module, default: tuple[int, int]) -> tuple[int, ...] | None:
+    """One of timm's transformers may have been built for another size, or for any."""
+    for part in model.modules():
+        if hasattr(part, "strict_img_size"):
+            size = getattr(part, "img_size", None)
+            return tuple(size) if part.strict_img_size and size else None
+    return default
+
+
 def _numbers(key: str, text: str, count: int, expected: str) -> tuple[float, ...]:
-    low, high = {"mean": (-1, 1), "std": (1e-6, 2), "size": (1, 10_000)}[key]
+    """A stated setting: one number, or `count` of them."""
+    low, high = _LIMITS[key]
     try:
         values = tuple(float(part) for part in re.split(r"[,x\s]+", text.strip("()[] ")))
     except ValueError:
@@ -75,17 +97,21 @@ def _numbers(key: str, text: str, count: int, expected: str) -> tuple[float, ...
 
 
 def _say_if_unsure(name: str, module: nn.Module, found: Preparation) -> None:
+    """Warn where the pictures may be normalised twice, or not at all."""
     remedy = "State mean and std; mean=0 and std=1 leave the values as they are."
-    parts = list(module.modules())
-    if found.mean != Preparation.mean:
+    if found.mean != Preparation().mean:
         if module._forward_pre_hooks or unwrapped(module)._forward_pre_hooks:
             warn(f"{name} gets its library's mean and std, and has a hook that may too. {remedy}")
-    elif any(map(_from_library, parts)) and "Normalize" not in [type(p).__name__ for p in parts]:
+        return
+    holds_stock_model = any(_from_library(part) for part in module.modules())
+    normalises = any(type(part).__name__ == "Normalize" for part in module.modules())
+    if holds_stock_model and not normalises:
         warn(f"{name} holds a stock model, and gets 0-1 values that are not normalised. {remedy}")
 
 
-def _from_library(part: Any) -> bool:
-    homes = [kind.__module__ for kind in type(part).__mro__]
-    if isinstance(part, torch.jit.ScriptModule):
+def _from_library(part: nn.Module) -> bool:
+    if isinstance(part, torch.jit.ScriptModule):  # it remembers the class that it was made from
         homes = [part._c.qualified_name.removeprefix("__torch__.")]
+    else:
+        homes = [kind.__module__ for kind in type(part).__mro__]
     return any(home.startswith(_LIBRARIES) for home in homes)

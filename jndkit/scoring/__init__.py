@@ -1,8 +1,7 @@
 """Distances: of one pair, along one ray, and of every answer in a study."""
 
-from ._distances import Distances, score
-from ._ladders import distance, label_ladder, ladder
-from ._ladders import searched_labels as searched_labels
-from .viewing import as_seen, measured
+import lazy_loader
 
-__all__ = ["Distances", "as_seen", "distance", "label_ladder", "ladder", "measured", "score"]
+# `__init__.pyi` lists the names. Each is imported when it is first used.
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [name for name in _names if name != "searched_labels"]  # that one is not promised

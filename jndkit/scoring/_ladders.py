@@ -1,38 +1,63 @@
-"""The distance of one pair, and ladders: a measure or a label at each scale of a ray."""
+"""The distance of one pair, and ladders: a measure at each scale of a ray."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ..core import InputError, Viewing, as_numbers, as_pair
-from ..measures import dnn
+from ..core import ImageLike, InputError, Viewing, as_numbers, as_pair
 from ..measures.requests import Request, Requests, resolve
-from ..stimuli import Ray
-from .sweeping import read, rows_at, sweep_rays
+from ..stimuli.rays import Ray
+from ._plans import ladder_scales
+from .sweeping import read, sweep_one_ray
 
-_SAFE_LEAD = 0.1  # in logits
+if TYPE_CHECKING:
+    from ..networks import NetworkLike
 
 
 def distance(
-    reference: Any,
-    image: Any,
+    reference: ImageLike,
+    image: ImageLike,
     measure: Request = "l2",
     *,
-    network: Any = "auto",
+    network: NetworkLike = "auto",
     viewing: Viewing | None = None,
     device: str = "auto",
 ) -> float:
-    """The distance from `reference` to `image`: H x W x 3 or H x W, in 0-255, uint8 or float.
+    """The distance from one image to another.
 
-    `measure` is a built-in name or a function `f(reference, image)`, which gets float arrays.
+    Parameters
+    ----------
+    reference, image : array_like or PIL.Image.Image
+        The original and the changed image. Both are H x W x 3 or H x W, in 0-255, uint8 or float.
+    measure : str or callable, default "l2"
+        A built-in name, or a function `f(reference, image)`, which gets float64 arrays in 0-255.
+    network : str, torch.nn.Module or Network, default "auto"
+        The classifier of the DNN distances, as `load_network` takes it.
+    viewing : Viewing, optional
+        The viewing conditions, for a measure that models vision.
+    device : str, default "auto"
+        The torch device that the network runs on.
 
-    >>> distance(np.zeros((1, 1), np.uint8), np.full((1, 1), 16, np.uint8), "l2")
+    Returns
+    -------
+    float
+        0 or more, in the measure's own units. The pixel norms are in levels of the 0-255 range.
+
+    Examples
+    --------
+    >>> black = np.zeros((2, 2), np.uint8)
+    >>> distance(black, black + 16, "l2")
+    32.0
+    >>> distance(black, black + 16, lambda a, b: abs(a - b).mean())
     16.0
     """
     first, second = as_pair(reference, image)
-    return resolve([measure], first, viewing or Viewing(), network, device)[0](first, second)
+    [resolved] = resolve([measure], first, viewing or Viewing(), network, device)
+    return resolved(first, second)
 
 
 def ladder(
@@ -40,94 +65,57 @@ def ladder(
     measures: Requests,
     scales: Iterable[float] | None = None,
     *,
-    network: Any = "auto",
+    network: NetworkLike = "auto",
     viewing: Viewing | None = None,
     device: str = "auto",
 ) -> pd.DataFrame:
-    """Distances from `ray.origin` to `ray.at(scale)`: a row a scale, a column a measure.
+    """The distances from a ray's origin to its image at each scale.
 
-    `scales` defaults to every whole scale of a stepped ray, or a 2 dB grid on a continuous one.
+    Parameters
+    ----------
+    ray : Ray
+        The ray.
+    measures : str, callable, list or dict
+        Built-in names, or functions `f(reference, image)`. A dict gives their names in the table.
+    scales : iterable of float, optional
+        Each is 0 or more. By default they are every whole scale of a stepped ray, or a grid of
+        2 dB on a continuous one.
+    network : str, torch.nn.Module or Network, default "auto"
+        The classifier of the DNN distances, as `load_network` takes it.
+    viewing : Viewing, optional
+        The viewing conditions, for a measure that models vision. A ray's own override them.
+    device : str, default "auto"
+        The torch device that the network runs on.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each scale, which is its index, and a column for each measure.
+
+    Examples
+    --------
+    >>> ray = Ray(np.zeros((2, 2), np.uint8), np.ones((2, 2)))
+    >>> ladder(ray, ["l1", "linf"], [0, 10]).reset_index()
+       scale    l1  linf
+    0      0   0.0   0.0
+    1     10  40.0  10.0
     """
-    index = _scales(ray, scales)
+    index = scale_index(ray, scales)
     resolved = resolve(measures, ray.origin, viewing or Viewing(), network, device)
-    wanted = {measure.sweep.key: np.unique(index).astype(float) for measure in resolved}
-    [(_, tables)] = sweep_rays((m.sweep for m in resolved), [(None, ray, wanted)])
-    return pd.DataFrame({m.name: read(m, tables, index) for m in resolved}, index=index)
+    tables = sweep_one_ray([measure.sweep for measure in resolved], ray, index)
+    columns = {measure.name: read(measure, tables, index) for measure in resolved}
+    return pd.DataFrame(columns, index=index)
 
 
-def label_ladder(
-    ray: Ray, network: Any = "auto", scales: Iterable[float] | None = None, device: str = "auto"
-) -> pd.DataFrame:
-    """A network's verdict at each scale: `label, name, probability`."""
-    from ..networks import load_network
-
-    network = load_network(network, device)
-    return _named(_verdicts(ray, network, _scales(ray, scales)), network)
-
-
-def searched_labels(ray: Ray, network: Any, known: np.ndarray, invisible: float) -> pd.DataFrame:
-    """`label_ladder` at every whole scale, from the `known` ones and few others.
-
-    Between two scales with one label, which leads the next by far, it is taken to hold. Those rows
-    are `interpolated`. None is where the label is not the original's, up to the scale `invisible`.
-    """
-    scales = np.union1d(known, 0).astype(int)
-    for stride in (4, 1):
-        table = _verdicts(ray, network, pd.Index(scales))
-        label, lead = table["label"].to_numpy(), table["lead"].to_numpy()
-        close = np.minimum(lead[1:], lead[:-1]) < np.abs(np.diff(lead)) + _SAFE_LEAD
-        doubt = close | (np.diff(label) != 0) | ((label != label[0]) & (scales < invisible))[:-1]
-        more = [np.arange(scales[i], scales[i + 1], stride) for i in np.flatnonzero(doubt)]
-        scales = np.unique(np.concatenate([scales, *more]))
-    every = pd.Index(np.arange(scales[-1] + 1.0), name="scale")
-    table = _verdicts(ray, network, pd.Index(scales)).reindex(every)
-    filled = table.interpolate().assign(label=table["label"].ffill())
-    return _named(filled, network).assign(interpolated=table["label"].isna())
-
-
-def _verdicts(ray: Ray, network: Any, index: pd.Index) -> pd.DataFrame:
-    sweep = dnn.label_sweep(network, ray.origin)
-    [(_, tables)] = sweep_rays([sweep], [(None, ray, {sweep.key: np.unique(index).astype(float)})])
-    return pd.DataFrame(rows_at(tables[sweep.key], index), index=index, columns=dnn.COLUMNS)
-
-
-def _named(table: pd.DataFrame, network: Any) -> pd.DataFrame:
-    names = {label: network.class_name(label) for label in table["label"].unique()}
-    table = table.assign(name=table["label"].map(names)).astype({"label": int})
-    return table[["label", "name", "probability"]]
-
-
-def _scales(ray: Ray, scales: Iterable[float] | None) -> pd.Index:
+def scale_index(ray: Ray, scales: Iterable[float] | None) -> pd.Index:
+    """The scales that a user asks of a ray, checked, as the index of a table."""
     if not isinstance(ray, Ray):
         raise InputError(f"Got a {type(ray).__name__}. Expected a Ray, such as study.ray(...).")
     if scales is None:
-        scales = np.insert(ladder_scales(ray, ray.limit, ray.limit, costly=False), 0, 0)
-    values = as_numbers(list(scales) if isinstance(scales, Iterable) else [scales], "The scales")
-    if values.ndim != 1 or not len(values) or values.min() < 0:
+        above_zero = ladder_scales(ray, ray.limit, smallest_answer=ray.limit, costly=False)
+        scales = np.insert(above_zero, 0, 0)
+    listed = list(scales) if isinstance(scales, Iterable) else [scales]
+    values = as_numbers(listed, "The scales")
+    if values.ndim != 1 or len(values) == 0 or values.min() < 0:
         raise InputError("The scales must be a list of numbers that are 0 or more, as range(129).")
     return pd.Index(values, name="scale")
-
-
-def ladder_scales(ray: Ray, limit: float, smallest_answer: float, costly: bool) -> np.ndarray:
-    if ray.quantize:
-        return np.arange(1, int(limit) + 1)
-    # 80 dB down from the limit, and further if need be to end 20 dB under every answer.
-    steps = max(40, int(np.ceil(10 * np.log10(10 * limit / smallest_answer))))
-    down = np.union1d(np.arange(0, steps, 3 if costly else 1), [steps])
-    return limit * 10 ** (-down[::-1] / 10)
-
-
-def some_scales(fine: np.ndarray, coarse: np.ndarray, answered: np.ndarray, stepped: bool) -> Any:
-    """Where to measure what is too costly for every scale, given a ray's two `ladder_scales`."""
-    if not len(answered):
-        answered = fine[-1:]
-    if not stepped:  # the fine grid, where it spans the answers with fewer points than they are
-        first, last = np.searchsorted(fine, [answered.min(), answered.max()])
-        return min(
-            (np.union1d(coarse, more) for more in (answered, fine[first - 1 : last + 1])), key=len
-        )
-    # Unless people gave up, the estimators of a threshold land on these two.
-    at = np.array([*answered, np.median(answered), np.exp(np.log(answered).mean())])
-    near = np.unique(np.clip([1, *np.floor(at), *np.ceil(at), fine[-1]], 1, fine[-1]))
-    grid = np.rint(fine[-1] / 2 ** np.arange(0, np.log2(fine[-1]), 0.5))  # 3 dB apart
-    return np.union1d(near, grid[np.abs(np.log(grid[:, None] / near)).min(axis=1) > 0.12])

@@ -2,22 +2,41 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+
+_ROUNDING = 1e-9  # a value that lies below an earlier one by less than this share has not fallen
+_NEAR_ZERO = 1e-3  # a scale. It stands in for 0, which has no logarithm
+
+
+class Reached(NamedTuple):
+    """Where a curve first reaches each of some budgets."""
+
+    scale: np.ndarray
+    clipped: np.ndarray  # the budget lies outside the curve, and `scale` is the curve's nearer end
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """`values` at rising `scales`: every whole scale from 1 if `stepped`, else a grid in dB.
+    """A measure's values along a ray.
 
-    `interpolated` marks the values that were not measured.
+    Attributes
+    ----------
+    scales : numpy.ndarray
+        Rising, and above 0: every whole scale from 1 if `stepped`, or else a grid in decibels.
+    values : numpy.ndarray
+        The distance at each scale.
+    stepped : bool
+        Whether the ray has whole scales only.
+    interpolated : numpy.ndarray or numpy.bool
+        A mask of the values that were not measured. By default, all were.
     """
 
     scales: np.ndarray
     values: np.ndarray
     stepped: bool
-    interpolated: Any = False
+    interpolated: np.ndarray | np.bool = np.False_
 
     @cached_property
     def rising(self) -> np.ndarray:
@@ -25,43 +44,59 @@ class Curve:
         return np.maximum.accumulate(self.values)
 
     @property
+    def fallen(self) -> np.ndarray:
+        """A mask of the values that lie below an earlier one."""
+        return self.values < self.rising * (1 - _ROUNDING)
+
+    @property
     def monotone(self) -> bool:
-        return bool((self.values >= self.rising * (1 - 1e-9)).all())
+        return not self.fallen.any()
 
-    def at(self, scale: Any) -> np.ndarray:
-        """The measure at any scale: linear between steps, log-log on a grid."""
-        return self._between(self.values, scale)
+    def at(self, scale: float | np.ndarray) -> np.ndarray:
+        """The measure at any scale: linear between steps, and log-log on a grid."""
+        return self._interpolate(self.values, scale)
 
-    def through(self, scale: Any) -> np.ndarray:
+    def through(self, scale: float | np.ndarray) -> np.ndarray:
         """The same for the running maximum."""
-        return self._between(self.rising, scale)
+        return self._interpolate(self.rising, scale)
 
     def continuous(self) -> "Curve":
-        """For thresholds that lie between whole scales, or below the first."""
+        """The curve for thresholds that lie between whole scales, or below the first.
+
+        Below the first scale, the distance is taken to be proportional to the scale.
+        """
         if not self.stepped:
             return self
-        return Curve(np.r_[1e-3, self.scales], np.r_[1e-3 * self.values[0], self.values], False)
+        scales = np.concatenate([[_NEAR_ZERO], self.scales])
+        values = np.concatenate([[_NEAR_ZERO * self.values[0]], self.values])
+        return Curve(scales, values, stepped=False)
 
-    def _between(self, values: np.ndarray, scale: Any) -> np.ndarray:
-        linear = np.interp(scale, [0, *self.scales], [0, *values])
-        if self.stepped or not (positive := values > 0).any():
-            return linear
-        scales, values = self.scales[positive], values[positive]
-        logs = np.interp(np.log(np.maximum(scale, scales[0])), np.log(scales), np.log(values))
-        return np.where(scale < scales[0], linear, np.exp(logs))
-
-    def reaching(self, budget: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scale at which the curve first reaches each budget, and whether it was clipped."""
-        index = np.searchsorted(self.rising, budget)
-        upper = np.minimum(index, len(self.scales) - 1)
-        never = index > upper
+    def reaching(self, budget: np.ndarray) -> Reached:
+        """The scale at which the curve first reaches each budget, which is a distance."""
+        first_reaching = np.searchsorted(self.rising, budget)
+        never = first_reaching == len(self.scales)
+        upper = np.minimum(first_reaching, len(self.scales) - 1)
         if self.stepped:
-            return self.scales[upper], never
+            return Reached(self.scales[upper], clipped=never)
+
+        # Each budget lies a `share` of the way from the point `lower` to `upper`, in logarithms.
+        # Out of a zero, the logarithm climbs from minus infinity, and arrives only at the end.
         lower = np.maximum(upper - 1, 0)
-        # Out of a zero, log d climbs from minus infinity and reaches any budget only at the end.
-        between = ~never & (index > 0) & (self.rising[lower] > 0)
+        between = ~never & (first_reaching > 0) & (self.rising[lower] > 0)
+        low = self.rising[lower[between]]
+        high = self.rising[upper[between]]
         share = np.ones(len(budget))
-        low, high = self.rising[lower[between]], self.rising[upper[between]]
         share[between] = np.log(budget[between] / low) / np.log(high / low)
         scale = self.scales[lower] * (self.scales[upper] / self.scales[lower]) ** share
-        return scale, never | (budget < self.rising[0])
+        return Reached(scale, clipped=never | (budget < self.rising[0]))
+
+    def _interpolate(self, values: np.ndarray, scale: float | np.ndarray) -> np.ndarray:
+        linear = np.interp(scale, [0, *self.scales], [0, *values])
+        positive = values > 0
+        if self.stepped or not positive.any():
+            return linear
+        # Logarithms serve from the first positive value on, and a straight line below it.
+        scales = self.scales[positive]
+        log_scale = np.log(np.maximum(scale, scales[0]))
+        log_value = np.interp(log_scale, np.log(scales), np.log(values[positive]))
+        return np.where(scale < scales[0], linear, np.exp(log_value))

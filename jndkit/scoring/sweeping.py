@@ -1,57 +1,94 @@
 """Running sweeps over rays: through the cache, in this process or on a Dask cluster."""
 
-import contextlib
-import itertools
+from __future__ import annotations
+
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core import InputError, cache, first_line
+from ..core import cache
 from ..core.processors import rays_at_once, usable_threads
 from ..measures.measure import Measure, Sweep
-from ..stimuli import Ray
+from ..stimuli.rays import Ray
 
-K = TypeVar("K", bound=Hashable)
-Wanted = dict[str, np.ndarray]  # rising scales, by a sweep's key
-Tables = dict[str, np.ndarray]  # by a sweep's key: a row a scale, with the scale in column 0
-Jobs = Iterable[tuple[K, Callable[[], Any] | None]]  # a key, and its work if it has any
+if TYPE_CHECKING:
+    from distributed import Client
+
+Key = TypeVar("Key")  # whatever the caller knows a job by
+Result = TypeVar("Result")
+
+# A Dask client, the address of a scheduler, or None to work in this process.
+ClientLike: TypeAlias = "Client | str | None"
+Wanted: TypeAlias = dict[str, np.ndarray]  # for each sweep's key, rising scales
+Tables: TypeAlias = dict[str, np.ndarray]  # for each sweep's key, rows of a scale and its values
+Jobs: TypeAlias = Iterable[tuple[Key, Callable[[], Result] | None]]  # a key, and its work if any
+
+_JOBS_A_WORKER = 3  # in flight at once. It keeps the workers busy, and bounds the memory
 
 
 def sweep_rays(
-    sweeps: Iterable[Sweep], jobs: Iterable[tuple[K, Ray, Wanted]], client: Any = None
-) -> Iterator[tuple[K, Tables]]:
-    """Each job's tables. They hold the wanted scales, and maybe cached others."""
+    sweeps: Iterable[Sweep], jobs: Iterable[tuple[Key, Ray, Wanted]], client: ClientLike = None
+) -> Iterator[tuple[Key, Tables]]:
+    """Each job's key and tables, in order. They hold the wanted scales, and maybe cached others."""
     by_key = {sweep.key: sweep for sweep in sweeps}
-    tasks = (_Task(name, ray, wanted, by_key) for name, ray, wanted in jobs)
+    tasks = (_look_up(key, ray, wanted, by_key) for key, ray, wanted in jobs)
     if client is not None:
-        work = ((task, task.work(task.missing)) for task in tasks)
+        work = ((task, task.work(task.built_in + task.own)) for task in tasks)
         for task, computed in in_order(work, client):
-            yield task.finish(computed or {})
-        return
-    # A user's code may not be safe in threads, so only jndkit's own leaves this one.
-    work = ((task, task.work(task.built_in)) for task in tasks)
-    for task, computed in _in_threads(work):
-        yield task.finish((computed or {}) | _compute(task.ray, task.own))
+            yield task.key, task.finish(computed or {})
+    else:
+        # A user's code may not be safe in threads, so only jndkit's own leaves this one.
+        work = ((task, task.work(task.built_in)) for task in tasks)
+        for task, computed in _in_threads(work):
+            computed_here = _compute(task.ray, task.own)
+            yield task.key, task.finish((computed or {}) | computed_here)
 
 
-def in_order(jobs: Jobs[K], client: Any) -> Iterator[tuple[K, Any]]:
-    """(key, what its work returns) for each job, here or on a cluster. No work gives None."""
+def sweep_one_ray(sweeps: list[Sweep], ray: Ray, scales: ArrayLike) -> Tables:
+    """The tables of one ray, in this process. The scales may be in any order, and may repeat."""
+    rising = np.unique(scales).astype(float)
+    wanted = {sweep.key: rising for sweep in sweeps}
+    [(_, tables)] = sweep_rays(sweeps, [(None, ray, wanted)])
+    return tables
+
+
+def rows_at(table: np.ndarray, scales: ArrayLike) -> np.ndarray:
+    """One sweep's values at some of the scales that its table holds."""
+    rows = np.searchsorted(table[:, 0], np.asarray(scales))
+    return table[rows, 1:]
+
+
+def read(measure: Measure, tables: Tables, scales: ArrayLike) -> np.ndarray:
+    """One measure's distances at some of the scales that the tables hold."""
+    values = rows_at(tables[measure.sweep.key], scales)[:, measure.column]
+    return measure.checked(values)
+
+
+def in_order(jobs: Jobs[Key, Result], client: ClientLike) -> Iterator[tuple[Key, Result | None]]:
+    """Each job's key and what its work returns, here or on a cluster. No work gives None."""
     if client is None:
-        yield from ((key, work and work()) for key, work in jobs)
+        for key, work in jobs:
+            yield key, None if work is None else work()
         return
-    with _connected(client) as cluster, cluster.get_executor(pure=False) as executor:
-        yield from _through(executor, jobs, max(sum(cluster.nthreads().values()), 1))
+
+    from ._cluster import connected
+
+    with connected(client) as cluster, cluster.get_executor(pure=False) as executor:
+        workers = max(sum(cluster.nthreads().values()), 1)
+        yield from _through(executor, jobs, workers)
 
 
-def _in_threads(jobs: Jobs[K]) -> Iterator[tuple[K, Any]]:
+def _in_threads(jobs: Jobs[Key, Result]) -> Iterator[tuple[Key, Result | None]]:
     """The same, on as many threads as the pipeline has allowed this kernel."""
     threads = rays_at_once()
     if threads == 1:
-        yield from in_order(jobs, None)
+        yield from in_order(jobs, client=None)
         return
     pool = ThreadPoolExecutor(threads)
     try:
@@ -60,67 +97,78 @@ def _in_threads(jobs: Jobs[K]) -> Iterator[tuple[K, Any]]:
         pool.shutdown(cancel_futures=True)
 
 
-def _through(executor: Executor, jobs: Jobs[K], workers: int) -> Iterator[tuple[K, Any]]:
-    """Three jobs are in flight for each worker, which keeps them busy and bounds memory."""
-    sent = ((key, executor.submit(work) if work else None) for key, work in jobs)
-    waiting = deque(itertools.islice(sent, 3 * workers))
-    while waiting:
+def _through(
+    executor: Executor, jobs: Jobs[Key, Result], workers: int
+) -> Iterator[tuple[Key, Result | None]]:
+    waiting: deque[tuple[Key, Future[Result] | None]] = deque()
+
+    def oldest() -> tuple[Key, Result | None]:
         key, future = waiting.popleft()
-        waiting.extend(itertools.islice(sent, 1))
-        yield key, future.result() if future else None
+        return key, None if future is None else future.result()
+
+    for key, work in jobs:
+        waiting.append((key, None if work is None else executor.submit(work)))
+        if len(waiting) > _JOBS_A_WORKER * workers:
+            yield oldest()
+    while waiting:
+        yield oldest()
 
 
-def rows_at(table: np.ndarray, scales: Any) -> np.ndarray:
-    return table[np.searchsorted(table[:, 0], scales), 1:]
+_Missing: TypeAlias = list[tuple[Sweep, np.ndarray]]  # sweeps, with the scales that each must run
 
 
-def read(measure: Measure, tables: Tables, scales: Any) -> np.ndarray:
-    return measure.checked(rows_at(tables[measure.sweep.key], scales)[:, measure.column])
+@dataclass(frozen=True, eq=False)
+class _Task(Generic[Key]):
+    """One ray's work. The cache is read and written in this process, so workers need no disk."""
 
+    key: Key
+    ray: Ray
+    cache_keys: dict[str, str]  # for each sweep whose table on this ray may be cached
+    known: Tables  # what the cache had
+    built_in: _Missing  # what jndkit's own code must compute
+    own: _Missing  # and what runs a user's function, network or kind of ray
 
-class _Task:
-    """One ray's work. The cache is read and written here, so workers need no shared disk."""
+    def work(self, missing: _Missing) -> Callable[[], Tables] | None:
+        if not missing:
+            return None
+        return partial(_compute, self.ray, missing)
 
-    def __init__(self, name: Any, ray: Ray, wanted: Wanted, sweeps: dict[str, Sweep]) -> None:
-        self.name = name
-        self.ray = ray
-        self.places = {k: k + ray.digest for k in wanted if sweeps[k].cacheable and ray.digest}
-        stored = {key: cache.load(place) for key, place in self.places.items()}
-        self.known = {key: table for key, table in stored.items() if table is not None}
-        absent = {
-            key: np.setdiff1d(scales, self.known[key][:, 0]) if key in self.known else scales
-            for key, scales in wanted.items()
-        }
-        self.missing = [(sweeps[key], scales) for key, scales in absent.items() if len(scales)]
-        self.built_in = [part for part in self.missing if part[0].key in self.places]
-        self.own = [part for part in self.missing if part[0].key not in self.places]
-
-    def work(self, parts: list[tuple[Sweep, np.ndarray]]) -> Callable[[], Tables] | None:
-        return partial(_compute, self.ray, parts) if parts else None
-
-    def finish(self, computed: Tables) -> tuple[Any, Tables]:
+    def finish(self, computed: Tables) -> Tables:
+        """Join the new rows to the known ones, and store them."""
+        tables = dict(self.known)
         for key, table in computed.items():
-            merged = np.vstack([self.known.get(key, table[:0]), table])
-            self.known[key] = merged[merged[:, 0].argsort()]
-            cache.store(self.places.get(key), self.known[key])
-        return self.name, self.known
+            if key in self.known:
+                table = np.vstack([self.known[key], table])
+            tables[key] = table[table[:, 0].argsort()]
+            cache.store(self.cache_keys.get(key), tables[key])
+        return tables
 
 
-def _compute(ray: Ray, missing: list[tuple[Sweep, np.ndarray]]) -> Tables:
+def _look_up(key: Key, ray: Ray, wanted: Wanted, sweeps: dict[str, Sweep]) -> _Task[Key]:
+    """Find what the cache has of a ray, and what is left to compute."""
+    cache_keys = {}
+    known = {}
+    built_in = []
+    own = []
+    for sweep_key, scales in wanted.items():
+        sweep = sweeps[sweep_key]
+        if not sweep.cacheable or ray.digest is None:
+            if len(scales) > 0:
+                own.append((sweep, scales))
+            continue
+        cache_keys[sweep_key] = sweep_key + ray.digest
+        table = cache.load(cache_keys[sweep_key])
+        if table is not None:
+            known[sweep_key] = table
+            scales = np.setdiff1d(scales, table[:, 0])
+        if len(scales) > 0:
+            built_in.append((sweep, scales))
+    return _Task(key, ray, cache_keys, known, built_in, own)
+
+
+def _compute(ray: Ray, missing: _Missing) -> Tables:
+    tables = {}
     with usable_threads():
-        return {sweep.key: np.column_stack([at, sweep.run(ray, at)]) for sweep, at in missing}
-
-
-def _connected(client: Any) -> contextlib.AbstractContextManager[Any]:
-    if not isinstance(client, str):
-        return contextlib.nullcontext(client)
-    try:
-        from distributed import Client
-
-        return Client(client, timeout=10, set_as_default=False)
-    except ImportError:
-        raise InputError('A scheduler needs Dask. In a clone, run: pip install ".[dask]"') from None
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {client} ({first_line(error)}). Check the address."
-        ) from None
+        for sweep, scales in missing:
+            tables[sweep.key] = np.column_stack([scales, sweep.run(ray, scales)])
+    return tables

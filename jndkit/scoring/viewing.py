@@ -1,42 +1,60 @@
 """The pixels per degree that people had, for the measures that model vision."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core import Viewing
+from ..core.settings import with_pixels_per_degree
 from ..measures.measure import Measure
-from ..measures.requests import Requests, requested
-from ..measures.table import row
 from ..responses import cells
-from ..stimuli import Ray
+from ..stimuli.rays import Ray
 from ..study import Study
-from .sweeping import Wanted, read, sweep_rays
-
-
-def modelling_vision(measures: Requests) -> list[str]:
-    """The names of those that take viewing conditions."""
-    rows = {
-        n: row(r.partition("=")[0]) for n, r in requested(measures).items() if isinstance(r, str)
-    }
-    return [name for name, found in rows.items() if found and found.needs == "viewing"]
+from .sweeping import ClientLike, Wanted, read, sweep_rays
 
 
 def measured(answers: pd.DataFrame) -> np.ndarray:
-    """Each answer's pixels per degree; NaN where the screen was not measured."""
+    """The size at which each answer's pictures were seen, where the screen was measured.
+
+    Parameters
+    ----------
+    answers : pandas.DataFrame
+        A table of answers. It may have a column `pixels_per_degree`.
+
+    Returns
+    -------
+    numpy.ndarray
+        For each row, the picture's pixels in a degree of visual angle, or NaN if it is not known.
+    """
     if "pixels_per_degree" not in answers:
         return np.full(len(answers), np.nan)
     values = cells.numbers(answers, "pixels_per_degree")
-    if (bad := (values <= 0) | np.isinf(values)).any():
+    bad = (values <= 0) | np.isinf(values)
+    if bad.any():
         cells.refuse(answers, bad, "pixels_per_degree", "Expected a positive number, or nothing.")
     return values.to_numpy()
 
 
 def as_seen(study: Study, ray: Ray, had: np.ndarray) -> Ray:
-    """The ray at the median of what people `had`, or else at the size that the protocol asks."""
-    viewing, protocol = ray.viewing or study.viewing, study.protocol
+    """A ray under the viewing conditions that its participants typically had.
+
+    Parameters
+    ----------
+    study : Study
+        The study that the ray belongs to.
+    ray : Ray
+        The ray.
+    had : numpy.ndarray
+        The pixels per degree that each participant had, as `measured` gives them.
+
+    Returns
+    -------
+    Ray
+        The same images at the median of `had`. If no screen was measured, they are at the size
+        that the study's protocol asks for.
+    """
+    viewing = ray.viewing or study.viewing
+    protocol = study.protocol
     if not np.isnan(had).all():
         typical = np.nanmedian(had)
     elif protocol.width_degrees:
@@ -45,28 +63,33 @@ def as_seen(study: Study, ray: Ray, had: np.ndarray) -> Ray:
         typical = viewing.pixels_per_degree / protocol.magnification
     else:
         return ray
-    return ray.under(Viewing(**viewing.model_dump() | {"pixels_per_degree": float(typical)}))
+    return ray.under(with_pixels_per_degree(viewing, float(typical)))
 
 
 def at_own_viewing(
-    study: Study, answers: pd.DataFrame, measures: Sequence[Measure], client: Any
+    study: Study, answers: pd.DataFrame, measures: Sequence[Measure], client: ClientLike
 ) -> Iterator[tuple[np.ndarray, Measure, np.ndarray]]:
-    """Rows of `answers` on a measured screen, and their distances as that screen showed them."""
-    scales, table = answers["scale"].to_numpy(), answers.assign(had=measured(answers))
-    table["had"] = table["had"].mask(table["gave_up"])
-    groups = table.groupby(["image", "direction", "had"]).indices
-    wanted: dict[Any, np.ndarray] = {}
+    """Score each answer that was given on a measured screen as that screen showed it.
 
-    def jobs() -> Iterator[tuple[Any, Ray, Wanted]]:
-        for (image, direction, had), rows in groups.items():
-            if np.isnan(had):
+    Yields some rows of `answers` by position, a measure, and its distances for those rows.
+    """
+    scales = answers["scale"].to_numpy()
+    table = answers[["image", "direction"]].copy()
+    table["pixels_per_degree"] = np.where(answers["gave_up"], np.nan, measured(answers))
+    groups = table.groupby(["image", "direction", "pixels_per_degree"]).indices
+
+    def jobs() -> Iterator[tuple[tuple[np.ndarray, np.ndarray], Ray, Wanted]]:
+        for (image, direction, pixels_per_degree), rows in groups.items():
+            if np.isnan(pixels_per_degree):
                 continue
-            ray, at = study.rays[image, direction], scales[rows]
-            steps = np.union1d(np.floor(at), np.ceil(at)) if ray.quantize else np.unique(at)
-            wanted[key := (image, direction, had)] = steps
-            yield key, as_seen(study, ray, np.array([had])), {m.sweep.key: steps for m in measures}
+            ray = as_seen(study, study.rays[image, direction], np.array([pixels_per_degree]))
+            if ray.quantize:  # a fitted threshold is read between the whole scales around it
+                steps = np.union1d(np.floor(scales[rows]), np.ceil(scales[rows]))
+            else:
+                steps = np.unique(scales[rows])
+            yield (rows, steps), ray, {measure.sweep.key: steps for measure in measures}
 
-    for key, tables in sweep_rays((measure.sweep for measure in measures), jobs(), client):
-        rows, steps = groups[key], wanted.pop(key)
+    sweeps = [measure.sweep for measure in measures]
+    for (rows, steps), tables in sweep_rays(sweeps, jobs(), client):
         for measure in measures:
             yield rows, measure, np.interp(scales[rows], steps, read(measure, tables, steps))

@@ -1,7 +1,6 @@
 """Rays, the paper's ten directions, guard trials and the trial order."""
 
-from ._attacks import fgsm, pgd
-from .directions import adversarial_ray, crafted_direction
-from .rays import Ray, project
+import lazy_loader
 
-__all__ = ["Ray", "adversarial_ray", "crafted_direction", "fgsm", "pgd", "project"]
+# `__init__.pyi` lists the names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,71 +2,127 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..core import InputError, as_image, warn
+from ..core import ImageLike, InputError, as_image, warn
 from ..core.cache import remember
 from .rays import project
 
 if TYPE_CHECKING:
-    from ..networks import Network
+    from ..networks import Network, NetworkLike
+
+# Sizes under these look as if they were meant on the 0-1 scale, as 8/255 is.
+_LEAST_EPSILON = 1
+_LEAST_STEP = 0.1
 
 
-def fgsm(image: np.ndarray, network: Network, epsilon: int = 2) -> np.ndarray:
-    """One step of `epsilon` levels away from the label that the network gives `image`."""
-    image, network = _checked(image, network, epsilon=epsilon)
+def fgsm(image: ImageLike, network: NetworkLike, epsilon: int = 2) -> np.ndarray:
+    """The fast gradient sign method (Goodfellow et al., 2015): one step up the network's loss.
+
+    The loss is the cross-entropy of the label that the network itself gives `image`.
+
+    Parameters
+    ----------
+    image : array_like
+        H x W x 3 or H x W, in 0-255.
+    network : str, torch.nn.Module or Network
+        The classifier, as `load_network` takes it.
+    epsilon : int, default 2
+        How far each value moves, in levels of the 0-255 range.
+
+    Returns
+    -------
+    numpy.ndarray
+        The attacked image: uint8, in the shape of `image`. It need not fool the network.
+    """
+    from ..networks import load_network
+
+    _check_levels("epsilon", epsilon, _LEAST_EPSILON)
+    original = as_image(image, "The image")
+    classifier = load_network(network)
 
     def attack() -> np.ndarray:
-        return project(
-            image + float(epsilon) * np.sign(network.loss_gradient(image, None, may_vanish=False))
-        )
+        gradient = classifier.loss_gradient(original, label=None, may_vanish=False)
+        return project(original + float(epsilon) * np.sign(gradient))
 
-    return remember(network.cache_key(image, "fgsm", epsilon), attack)
+    return remember(classifier.cache_key(original, "fgsm", epsilon), attack)
 
 
 def pgd(
-    image: np.ndarray,
-    network: Network,
+    image: ImageLike,
+    network: NetworkLike,
     target: int | None = None,
     seed: int = 0,
     epsilon: int = 8,
     step: int = 2,
     steps: int = 40,
 ) -> np.ndarray:
-    """Descend toward the class `target` (a seeded other class if none), within `epsilon` levels."""
-    image, network = _checked(image, network, epsilon=epsilon, step=step)
+    """Projected gradient descent (Madry et al., 2018) toward a target class, from a random start.
+
+    Parameters
+    ----------
+    image : array_like
+        H x W x 3 or H x W, in 0-255.
+    network : str, torch.nn.Module or Network
+        The classifier, as `load_network` takes it.
+    target : int, optional
+        The class that the network should give. By default, one is drawn from the classes other
+        than the one that it gives `image`.
+    seed : int, default 0
+        For the start, and for drawing a target.
+    epsilon : int, default 8
+        The most that any value may change, in levels of the 0-255 range.
+    step : int, default 2
+        How far each value moves at each step, in the same levels.
+    steps : int, default 40
+        The number of steps. All are taken, even if the attack succeeds sooner.
+
+    Returns
+    -------
+    numpy.ndarray
+        The attacked image: uint8, in the shape of `image`. It need not fool the network.
+    """
+    from ..networks import load_network
+
+    _check_levels("epsilon", epsilon, _LEAST_EPSILON)
+    _check_levels("step", step, _LEAST_STEP)
+    original = as_image(image, "The image")
+    classifier = load_network(network)
 
     def attack() -> np.ndarray:
         rng = np.random.default_rng(seed)
-        change = rng.integers(-int(epsilon), int(epsilon) + 1, image.shape).astype(float)
-        network.classify(image)  # refuses what is no classifier
-        logits = network.outputs([image], features=False)[1][0]
-        goal = rng.choice(np.argsort(logits)[:-1]) if target is None else target
-        if not 0 <= goal < len(logits):
-            raise InputError(
-                f"PGD's target is {goal}, but {network.name} has classes 0 to {len(logits) - 1}."
-            )
+        change = rng.integers(-int(epsilon), int(epsilon) + 1, original.shape).astype(float)
+        goal = _goal(original, classifier, target, rng)
         for done in range(steps):
-            gradient = network.loss_gradient(
-                project(image + change), int(goal), may_vanish=done > 0
-            )
+            # Once the attack has succeeded by far, its gradient may round to zero.
+            current = project(original + change)
+            gradient = classifier.loss_gradient(current, label=goal, may_vanish=done > 0)
             change = np.clip(change - step * np.sign(gradient), -epsilon, epsilon)
-            change = np.clip(image + change, 0, 255) - image
-        return project(image + change)
+            change = np.clip(original + change, 0, 255) - original
+        return project(original + change)
 
-    return remember(network.cache_key(image, "pgd", target, seed, epsilon, step, steps), attack)
+    key = classifier.cache_key(original, "pgd", target, seed, epsilon, step, steps)
+    return remember(key, attack)
 
 
-def _checked(image: Any, network: Any, **sizes: float) -> tuple[np.ndarray, Network]:
-    from ..networks import load_network
+def _goal(image: np.ndarray, network: Network, target: int | None, rng: np.random.Generator) -> int:
+    """The user's target, once checked, or else a random class that the image is not given."""
+    network.classify(image)  # refuses what is no classifier
+    logits = network.outputs([image], features=False).scores[0]
+    if target is None:
+        other_classes = np.argsort(logits)[:-1]
+        return int(rng.choice(other_classes))
+    if not 0 <= target < len(logits):
+        raise InputError(
+            f"PGD's target is {target}, but {network.name} has classes 0 to {len(logits) - 1}."
+        )
+    return int(target)
 
-    for name, size in sizes.items():
-        if not size >= 0:
-            raise InputError(f"{name} is {size}. Expected a number of 8-bit levels, such as 8.")
-        if 0 < size < 1 and (name == "epsilon" or size < 0.1):
-            warn(
-                f"{name} is {size:.3g}, but it counts levels of the 0-255 range. For 8/255, pass 8."
-            )
-    return as_image(image, "The image"), load_network(network)
+
+def _check_levels(name: str, size: float, least_likely: float) -> None:
+    if not size >= 0:  # written so that NaN is refused too
+        raise InputError(f"{name} is {size}. Expected a number of 8-bit levels, such as 8.")
+    if 0 < size < least_likely:
+        warn(f"{name} is {size:.3g}, but it counts levels of the 0-255 range. For 8/255, pass 8.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core import InputError, as_image, as_pair, choices
+from ..core import ImageLike, InputError, as_image, as_pair, choices
 from .rays import Ray
 
 CRAFTED = {
@@ -24,41 +24,85 @@ ADVERSARIAL = {
 }
 PAPER_DIRECTIONS = CRAFTED | ADVERSARIAL
 
-_BOXES = {"S_Red_Box": (1, 1), "M_RGB_Box": (8, 12), "L_RGB_Box": (101, 101)}
-_DOTS = {"S_Red_Dot": 1, "M_Red_Dot": 288, "M_RGB_Dot": 96}
+_BOXES = {"S_Red_Box": (1, 1), "M_RGB_Box": (8, 12), "L_RGB_Box": (101, 101)}  # rows, columns
+_DOTS = {"S_Red_Dot": 1, "M_Red_Dot": 288, "M_RGB_Dot": 96}  # pixels
 _EYE_PIXELS = 288
+_ADVERSARIAL_NORM = 127.5  # the 2-norm of an adversarial direction, in 0-255 units
 
 
 def seeded(seed: int, *names: str) -> np.random.Generator:
     """A stream of its own for each name, so that adding one thing does not redraw the others."""
-    return np.random.default_rng([seed, *(zlib.crc32(name.encode()) for name in names)])
+    numbers = [zlib.crc32(name.encode()) for name in names]
+    return np.random.default_rng([seed, *numbers])
 
 
 def crafted_direction(
-    origin: np.ndarray, name: str, seed: int = 0, eyes: Sequence[Sequence[int]] = ()
+    origin: ImageLike, name: str, seed: int = 0, eyes: Sequence[Sequence[int]] = ()
 ) -> np.ndarray:
-    """One of the eight +-1 directions for an H x W x 3 picture: +1 below 128, else -1.
+    """One of the paper's eight crafted directions.
 
-    `eyes` are (x, y) centres. A picture too small for a box or for the dots changes what it has.
+    A value that changes moves up if it is below 128, and down otherwise, so that it can move by
+    128 levels without being clipped. A picture that is too small for a box or for the dots changes
+    what it has.
+
+    Parameters
+    ----------
+    origin : array_like
+        The picture: H x W x 3, in 0-255.
+    name : str
+        `S_Red_Box`, `S_Red_Dot`, `M_Red_Dot`, `M_RGB_Dot`, `M_Red_Eye`, `M_RGB_Box`, `L_RGB_Box`
+        or `X_RGB_Box`. It gives the size of the change, its channels and its shape.
+    seed : int, default 0
+        For the places of the dots.
+    eyes : sequence of (x, y)
+        The centres of the eyes, in pixels from the top left. Only `M_Red_Eye` needs them.
+
+    Returns
+    -------
+    numpy.ndarray
+        H x W x 3, float64: +1 or -1 where a value changes, and 0 elsewhere.
+
+    Examples
+    --------
+    >>> direction = crafted_direction(np.zeros((3, 3, 3), np.uint8), "S_Red_Box")
+    >>> direction[..., 0].tolist()
+    [[0.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 0.0]]
     """
     if name not in CRAFTED:
         raise InputError(f"Unknown direction {name!r}. {choices(name, CRAFTED)}")
-    origin = as_image(origin, "The picture")
-    if np.ndim(origin) != 3:
-        raise InputError(f"The picture has shape {np.shape(origin)}. Expected H x W x 3.")
-    height, width = origin.shape[:2]
-    chosen = np.zeros((height, width), bool)
+    picture = as_image(origin, "The picture")
+    if picture.ndim != 3:
+        raise InputError(f"The picture has shape {picture.shape}. Expected H x W x 3.")
+
+    shape = picture.shape[:2]
     if name in _DOTS:
-        count = min(_DOTS[name], chosen.size)
-        chosen.flat[seeded(seed, name).choice(chosen.size, count, replace=False)] = True
+        pixels = _random_pixels(shape, _DOTS[name], seeded(seed, name))
+    elif name in _BOXES:
+        pixels = _centred_box(shape, *_BOXES[name])
     elif name == "M_Red_Eye":
-        chosen = nearest_to_eyes((height, width), eyes, _EYE_PIXELS)
+        pixels = nearest_to_eyes(shape, eyes, _EYE_PIXELS)
     else:
-        rows, columns = np.minimum(_BOXES.get(name, chosen.shape), chosen.shape)
-        top, left = (height - rows) // 2, (width - columns) // 2
-        chosen[top : top + rows, left : left + columns] = True
-    channels = [True, False, False] if "Red" in name else [True] * 3
-    return np.where(chosen[..., None] & channels, np.where(origin < 128, 1.0, -1.0), 0.0)
+        pixels = np.ones(shape, dtype=bool)
+    channels = [True, False, False] if "Red" in name else [True, True, True]
+    changes = pixels[..., None] & channels
+    toward_the_middle = np.where(picture < 128, 1.0, -1.0)
+    return np.where(changes, toward_the_middle, 0.0)
+
+
+def _random_pixels(shape: tuple[int, int], count: int, rng: np.random.Generator) -> np.ndarray:
+    chosen = np.zeros(shape, dtype=bool)
+    places = rng.choice(chosen.size, min(count, chosen.size), replace=False)
+    chosen.flat[places] = True
+    return chosen
+
+
+def _centred_box(shape: tuple[int, int], rows: int, columns: int) -> np.ndarray:
+    height, width = shape
+    top = max(height - rows, 0) // 2
+    left = max(width - columns, 0) // 2
+    chosen = np.zeros(shape, dtype=bool)
+    chosen[top : top + rows, left : left + columns] = True
+    return chosen
 
 
 def nearest_to_eyes(
@@ -66,24 +110,40 @@ def nearest_to_eyes(
 ) -> np.ndarray:
     """A mask of the `count` pixels nearest to the (x, y) centres `eyes`, shared equally."""
     height, width = shape
-    chosen = np.zeros(shape, bool)
-    if not len(eyes) or not all(0 <= x < width and 0 <= y < height for x, y in eyes):
+    inside = [0 <= x < width and 0 <= y < height for x, y in eyes]
+    if not inside or not all(inside):
         raise InputError(
             f"A direction on the eyes got {list(eyes)}. Expected (x, y) centres inside the "
             f"{width} x {height} picture."
         )
-    rows, columns = np.indices(chosen.shape)
-    for index, (x, y) in enumerate(eyes):
-        share = len(range(index, count, len(eyes)))
-        away = np.where(chosen, np.inf, (columns - x) ** 2 + (rows - y) ** 2)
-        chosen.flat[np.argsort(away, axis=None, kind="stable")[:share]] = True
+    chosen = np.zeros(shape, dtype=bool)
+    rows, columns = np.indices(shape)
+    each, left_over = divmod(count, len(eyes))
+    for number, (x, y) in enumerate(eyes):
+        share = each + 1 if number < left_over else each
+        squared_distance = (columns - x) ** 2 + (rows - y) ** 2
+        squared_distance = np.where(chosen, np.inf, squared_distance)  # an earlier eye has these
+        nearest_first = np.argsort(squared_distance, axis=None, kind="stable")
+        chosen.flat[nearest_first[:share]] = True
     return chosen
 
 
-def adversarial_ray(origin: np.ndarray, adversarial: np.ndarray) -> Ray:
-    """The ray toward an adversarial image. Its direction has 2-norm 127.5, and it has no end."""
-    origin, adversarial = as_pair(origin, adversarial)
-    change = adversarial.astype(float) - origin
+def adversarial_ray(origin: ImageLike, adversarial: ImageLike) -> Ray:
+    """The ray from a picture toward an adversarial image of it, and on past that.
+
+    Parameters
+    ----------
+    origin, adversarial : array_like
+        H x W x 3 or H x W, in 0-255, and of the same shape.
+
+    Returns
+    -------
+    Ray
+        It is open-ended, and its direction has the paper's 2-norm of 127.5.
+    """
+    original, attacked = as_pair(origin, adversarial)
+    change = attacked.astype(float) - original
     if not change.any():
         raise InputError("The adversarial image equals its original, so it gives no direction.")
-    return Ray(origin, 127.5 * change / np.sqrt(np.sum(change**2)), open_ended=True)
+    direction = _ADVERSARIAL_NORM * change / np.sqrt(np.sum(change**2))
+    return Ray(original, direction, open_ended=True)

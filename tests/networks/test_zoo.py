@@ -24,8 +24,8 @@ from torch.utils.checkpoint import checkpoint
 
 import jndkit as jk
 from jndkit.audit import least_visible
-from jndkit.core.processors import full_precision
 from jndkit.networks import load_network
+from jndkit.networks._precision import full_precision
 from jndkit.scoring import label_ladder
 from jndkit.stimuli import fgsm, pgd
 

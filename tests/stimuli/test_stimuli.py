@@ -107,7 +107,7 @@ def test_bad_input_names_its_cause(make, words):
 
 def test_shipped_attacks_are_used_only_for_the_recipe_that_made_them(tmp_path, monkeypatch):
     folder, stand_in = shutil.copytree(PHOTOS, tmp_path / "copy"), "timm/resnet50.a1_in1k"
-    monkeypatch.setattr("jndkit.study.recipe.fgsm", lambda image, network: 255 - image)
+    monkeypatch.setattr("jndkit.stimuli.fgsm", lambda image, network: 255 - image)
     monkeypatch.setattr("jndkit.study.recipe.Recipe._victim", None)
 
     stored = "attacks/resnet50.a1_in1k/cat_FGSM.png"
