@@ -7,89 +7,147 @@ import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
 from ..core import InputError, first_line, read_bytes, read_text
 from ..core.files import MAX_FILE_BYTES
 
+if TYPE_CHECKING:
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+
+SEPARATORS = ",;\t|"
+_STARTS_LIKE_JSON = re.compile(r"[\s\[\]]*\{")
+_NOT_BLANK = re.compile(r"\S")
+
+# Each row's number, as a spreadsheet shows it, and its cells.
 Rows = Iterator[tuple[int, list[str]]]
 
 
-def readings(path: Path) -> Iterator[tuple[str, Rows]]:
-    """Each way to see rows in the file: a workbook's sheets by name, or each likely separator."""
-    if (suffix := path.suffix.lower()) in (".xls", ".ods", ".numbers"):
+class Reading(NamedTuple):
+    """One way to see rows in a file. `sheet` is empty unless the file is a workbook."""
+
+    sheet: str
+    rows: Rows
+
+
+def readings(path: Path) -> list[Reading]:
+    """Each sheet of a workbook, or a text file split by each likely separator."""
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a {suffix} workbook. Save it as .xlsx or CSV.")
     if suffix in (".xlsx", ".xlsm"):
-        yield from _sheets(path)
-    elif re.match(r"[\s\[\]]*\{", text := read_text(path)):
-        yield "", _json_rows(path, text)
-    else:
-        yield from (("", _csv_rows(path, text, separator)) for separator in ",;\t|")
+        return _sheets(path)
+    text = read_text(path)
+    if _STARTS_LIKE_JSON.match(text):
+        return [Reading("", _json_rows(path, text))]
+    return [Reading("", _csv_rows(path, text, separator)) for separator in SEPARATORS]
 
 
-def _csv_rows(path: Path, text: str, separator: str) -> Rows:
-    csv.field_size_limit(MAX_FILE_BYTES)
-    lines, start = [*io.StringIO(text + "\n"), "\n"], 0
-    options: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-    for number, cells in enumerate(reader := csv.reader(lines, **options), start=1):
-        try:  # A stray quote is harmless unless it swallows the next lines, so only then be strict.
-            if reader.line_num > start + 1 and len(cells) > 1:
-                next(csv.reader(lines[start : reader.line_num], strict=True, **options))
-        except csv.Error:
-            raise InputError(f"{path}, row {number}: a quote is never closed. Mend it.") from None
-        start = reader.line_num
-        yield number, cells
-
-
-def _json_rows(path: Path, text: str) -> Rows:
-    """Objects, or arrays of them, one after another: JSON lines, jsPsych's and JATOS's files."""
-    records, end = [], 0
-    while start := re.compile(r"\S").search(text, end):
-        try:
-            value, end = json.JSONDecoder().raw_decode(text, start.start())
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise InputError(f"{path} is not JSON ({first_line(error)}). Save it again.") from None
-        if isinstance(value, dict):
-            value = value["trials"] if isinstance(value.get("trials"), list) else [value]
-        if not isinstance(value, list) or not all(isinstance(row, dict) for row in value):
-            raise InputError(f"{path} holds {value!r:.60}. Expected a JSON object for each trial.")
-        records += value
-    yield 0, (names := list(dict.fromkeys(name for record in records for name in record)))
-    yield from enumerate(([as_text(r.get(name)) for name in names] for r in records), start=1)
-
-
-def _sheets(path: Path) -> list[tuple[str, Rows]]:
-    import openpyxl
-
-    def text(cell: Any, typed: Any) -> str:
-        # An id such as =1+1 is stored as a formula that nobody computed.
-        value = typed.value if cell.value is None and cell.data_type == "n" else cell.value
-        padded = isinstance(value, int) and re.fullmatch("00+", cell.number_format or "")
-        return as_text(value).zfill(len(cell.number_format) if padded else 0)
-
-    raw, found = io.BytesIO(read_bytes(path)), []
-    try:
-        if sum(entry.file_size for entry in zipfile.ZipFile(raw).infolist()) > MAX_FILE_BYTES:
-            raise ValueError(f"it unpacks to over {MAX_FILE_BYTES // 10**6} MB")
-        books = (openpyxl.load_workbook(raw, True, data_only=only) for only in (True, False))
-        for sheet, typed in zip(*(book.worksheets for book in books), strict=True):
-            sheet.reset_dimensions()  # one formatted cell may stretch them to a million rows
-            typed.reset_dimensions()
-            both = enumerate(zip(sheet.iter_rows(), typed.iter_rows(), strict=True), start=1)
-            rows = [(number, list(map(text, *pair))) for number, pair in both if pair[0]]
-            found.append((sheet.title, iter(rows)))
-    except Exception as error:  # openpyxl lets zip, XML and key errors through
-        raise InputError(
-            f"{path} is not a readable workbook ({first_line(error)}). Save it again, or as CSV."
-        ) from None
-    return found
-
-
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
+    """A cell as somebody would have typed it: 7.0 is `7`, and a missing value is empty."""
     if isinstance(value, list | dict):
         return json.dumps(value)
     if pd.isna(value):
         return ""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def _csv_rows(path: Path, text: str, separator: str) -> Rows:
+    csv.field_size_limit(MAX_FILE_BYTES)
+    # With a blank line at the end, a quote that is left open in the last row spans lines too.
+    lines = [*io.StringIO(text + "\n"), "\n"]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    first_line_of_row = 0
+    for number, cells in enumerate(reader, start=1):
+        own_lines = lines[first_line_of_row : reader.line_num]
+        first_line_of_row = reader.line_num
+        # A stray quote is harmless unless it swallows the next lines, so only then be strict.
+        if len(own_lines) > 1 and len(cells) > 1:
+            try:
+                next(csv.reader(own_lines, delimiter=separator, skipinitialspace=True, strict=True))
+            except csv.Error:
+                message = f"{path}, row {number}: a quote is never closed. Mend it."
+                raise InputError(message) from None
+        yield number, cells
+
+
+def _json_rows(path: Path, text: str) -> Rows:
+    """A header of every key that occurs, and then a row for each object."""
+    records = []
+    for value in _json_values(path, text):
+        records += _records_in(path, value)
+    names = list(dict.fromkeys(name for record in records for name in record))
+    yield 0, names
+    for number, record in enumerate(records, start=1):
+        yield number, [as_text(record.get(name)) for name in names]
+
+
+def _json_values(path: Path, text: str) -> Iterator[object]:
+    """JSON values that stand one after another, as in JSON lines and in JATOS's files."""
+    decoder = json.JSONDecoder()
+    start = _NOT_BLANK.search(text)
+    while start:
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(f"{path} is not JSON ({first_line(error)}). Save it again.") from None
+        yield value
+        start = _NOT_BLANK.search(text, end)
+
+
+def _records_in(path: Path, value: object) -> list[dict[str, object]]:
+    """The trials in one object, in an array of objects, or in jsPsych's `{"trials": [...]}`."""
+    if isinstance(value, dict):
+        if not isinstance(value.get("trials"), list):
+            return [value]
+        value = value["trials"]
+    if not isinstance(value, list) or not all(isinstance(row, dict) for row in value):
+        raise InputError(f"{path} holds {value!r:.60}. Expected a JSON object for each trial.")
+    return value
+
+
+def _sheets(path: Path) -> list[Reading]:
+    import openpyxl
+
+    content = io.BytesIO(read_bytes(path))
+    try:
+        unpacked_bytes = sum(entry.file_size for entry in zipfile.ZipFile(content).infolist())
+        if unpacked_bytes > MAX_FILE_BYTES:
+            raise ValueError(f"it unpacks to over {MAX_FILE_BYTES // 10**6} MB")
+        computed = openpyxl.load_workbook(content, read_only=True, data_only=True)
+        typed = openpyxl.load_workbook(content, read_only=True, data_only=False)
+        return [
+            Reading(sheet.title, _sheet_rows(sheet, typed[sheet.title]))
+            for sheet in computed.worksheets
+        ]
+    except Exception as error:  # openpyxl lets zip, XML and key errors through
+        raise InputError(
+            f"{path} is not a readable workbook ({first_line(error)}). Save it again, or as CSV."
+        ) from None
+
+
+def _sheet_rows(computed: "ReadOnlyWorksheet", typed: "ReadOnlyWorksheet") -> Rows:
+    """One sheet, from its two views: with the results of its formulas, and with their text."""
+    # One formatted cell far down may stretch a sheet's stated size to a million rows.
+    computed.reset_dimensions()
+    typed.reset_dimensions()
+    rows = []
+    both_views = zip(computed.iter_rows(), typed.iter_rows(), strict=True)
+    for number, (computed_cells, typed_cells) in enumerate(both_views, start=1):
+        if computed_cells:
+            rows.append((number, list(map(_cell_text, computed_cells, typed_cells))))
+    return iter(rows)
+
+
+def _cell_text(computed: "ReadOnlyCell", typed: "ReadOnlyCell") -> str:
+    value = computed.value
+    if value is None and computed.data_type == "n":
+        value = typed.value  # an id such as =1+1 is stored as a formula that nobody computed
+    if isinstance(value, int) and re.fullmatch("00+", computed.number_format or ""):
+        return as_text(value).zfill(len(computed.number_format))  # 7 that is shown as 007
+    return as_text(value)

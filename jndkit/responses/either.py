@@ -1,34 +1,25 @@
 """Telling a table of single trials from a table of thresholds."""
 
-from collections.abc import Mapping
-
-import numpy as np
 import pandas as pd
 
-from ..core import PathLike, warn
+from ..core import warn
 from ..core.applications import provided
 from ..stimuli.protocol import GUARD
-from .answers import COLUMNS, read_responses
-from .tables import read_table
+from .answers import COLUMNS, KEY, SHOWN, read_responses
+from .tables import ColumnMapping, Source, kept_rows, read_table
 
-SHOWN = COLUMNS[:4]
-OUTCOMES = ["correct", "present", "response"]
+# The columns that only a table of trials has.
+TRIAL_COLUMNS = ["correct", "present", "response", "chance"]
 
 
-def read_either(
-    source: PathLike | pd.DataFrame, columns: Mapping[str, str] | None = None
-) -> pd.DataFrame:
+def read_either(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
     """A trials table or a responses table, whichever the source holds. `holds_trials` tells."""
-    mapping = dict(columns or {})
-    ours = mapping if set(mapping) <= {*COLUMNS, *OUTCOMES, "chance"} else mapping.values()
-    if {*OUTCOMES, "chance"} & set(ours):
+    if _maps_a_trial_column(columns):
         return provided("read_trials")(source, columns)
-    table = read_table(source, SHOWN, ["gave_up"], columns)
-    names = {name.casefold() for name in table}
-    scored = "correct" in names or {"present", "response"} <= names or psychopy_scores(table)
-    if scored and "gave_up" not in table:
-        real = ~table["direction"].fillna("").astype(str).str.casefold().isin([GUARD, ""])
-        if "chosen" in table or table[real].duplicated(COLUMNS[:3]).any():
+    table = read_table(source, required=SHOWN, optional=["gave_up"], columns=columns)
+    if _has_outcomes(table) and "gave_up" not in table:
+        # Only the experiment's own forced choices record the side that was `chosen`.
+        if "chosen" in table or _repeats_a_ray(table):
             return provided("read_trials")(table)
         warn(
             "The responses say what was correct, but hold one row for each participant and ray. "
@@ -38,30 +29,41 @@ def read_either(
 
 
 def holds_trials(table: pd.DataFrame) -> bool:
-    """Of a table that `read_either` returned."""
+    """Whether a table that `read_either` returned holds trials, and not thresholds."""
     return "gave_up" not in table
 
 
 def psychopy_scores(table: pd.DataFrame) -> list[str]:
-    """Recent versions write each score twice: as `keys.corr`, and as `loop.keys.corr`."""
-    names = [name for name in table if name.endswith(".corr")]
-    return [name for name in names if not any(name.endswith(f".{other}") for other in names)]
+    """The columns in which PsychoPy scored a key press, such as `key_resp.corr`."""
+    names = [name for name in table.columns if name.endswith(".corr")]
+    # Recent versions write each score twice: as `keys.corr`, and as `loop.keys.corr`.
+    copies = {name for name in names for other in names if name.endswith(f".{other}")}
+    return [name for name in names if name not in copies]
 
 
 def saved_once(table: pd.DataFrame) -> pd.DataFrame:
-    """The stand-alone page saves a run that was stopped, and later the whole of it."""
-    if not {"trial", "answered_at", "stimuli_hash"} <= set(table):
+    """Without copies: the stand-alone page saves a stopped run, and later the whole of it."""
+    if not {"trial", "answered_at", "stimuli_hash"} <= set(table.columns):
         return table
-    stamped = table["answered_at"].notna() & (table["answered_at"] != "")
-    return kept_rows(table, ~(stamped & table.duplicated([*SHOWN, "trial", "answered_at"])))
+    has_time = table["answered_at"].notna() & (table["answered_at"] != "")
+    is_copy = has_time & table.duplicated([*SHOWN, "trial", "answered_at"])
+    return kept_rows(table, ~is_copy)
 
 
-def kept_rows(table: pd.DataFrame, kept: pd.Series) -> pd.DataFrame:
-    """Some of the rows, which still know where in their files they stand."""
-    if kept.all():
-        return table
-    part = table[kept].reset_index(drop=True)
-    if places := table.attrs.get("places"):
-        left = np.array(places.split("\0"))[kept.to_numpy()]
-        part.attrs = table.attrs | {"rows": len(part), "places": "\0".join(left)}
-    return part
+def _maps_a_trial_column(columns: ColumnMapping) -> bool:
+    mapping = dict(columns or {})
+    ours = set(mapping)
+    if not ours <= {*COLUMNS, *TRIAL_COLUMNS}:  # the mapping is written as {theirs: ours}
+        ours = set(mapping.values())
+    return not ours.isdisjoint(TRIAL_COLUMNS)
+
+
+def _has_outcomes(table: pd.DataFrame) -> bool:
+    names = {name.casefold() for name in table.columns}
+    return "correct" in names or {"present", "response"} <= names or bool(psychopy_scores(table))
+
+
+def _repeats_a_ray(table: pd.DataFrame) -> bool:
+    direction = table["direction"].fillna("").astype(str).str.casefold()
+    on_a_ray = ~direction.isin([GUARD, ""])
+    return bool(table[on_a_ray].duplicated(KEY).any())

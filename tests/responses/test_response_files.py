@@ -10,7 +10,7 @@ from conftest import COLUMNS, dots_study
 import jndkit as jk
 from jndkit.core import read_text
 from jndkit.core.tables import to_csv
-from jndkit.responses import clean
+from jndkit.study import clean
 
 ROWS = [
     ("007", "wall", "d1", 12.5, False, "café"),
@@ -171,7 +171,8 @@ def test_skipped_screens_hide_no_answer_and_shift_no_row_number(tmp_path):
 
 
 def test_quotes_may_span_lines_but_never_swallow_rows(tmp_path):
-    file, top = tmp_path / "a.csv", "participant,image,direction,scale,comment\n"
+    file = tmp_path / "a.csv"
+    top = "participant,image,direction,scale,comment\n"
     file.write_text(top + 'a,wall,d1,4,"one\ntwo, too\n"\nb,wall,d1,5,5" wide\n')
     assert jk.read_responses(file).comment.tolist() == ["one\ntwo, too", '5" wide']
     for rest in ("c,wall,d1,6,y", 'c,wall,d1,6,"fine, thanks"\n'):
