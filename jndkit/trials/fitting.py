@@ -5,31 +5,43 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from ..core import InputError, PathLike, is_simulated, listing, marked, warn
+from ..core import InputError, is_simulated, listing, marked, warn
 from ..responses import cells
-from ..responses.answers import COLUMNS
+from ..responses.answers import KEY, SHOWN
+from ..responses.tables import Source
 from ..stimuli.protocol import CATCH, GUARD
-from . import psychometric
+from .psychometric import Counts, Curve, counted, fit_curves
 from .reading import read_trials
 
-_KEY = COLUMNS[:3]
-_FITTED = ["bound", "standard_error_db", "slope", "lapse", "chance", "trials"]
 
+def fit_trials(trials: Source, chance: float = 0.5) -> pd.DataFrame:
+    """Fit a psychometric function for each participant and ray, and return the thresholds.
 
-def fit_trials(trials: pd.DataFrame | PathLike, chance: float = 0.5) -> pd.DataFrame:
-    """Fit a psychometric function for each participant and ray, and return a responses table.
+    The threshold is where the curve, without lapses, is halfway from chance to 1. For yes/no
+    trials it is where d' = 1.
 
     Parameters
     ----------
-    trials : what `read_trials` takes or returns
-    chance : the share correct by guessing, in a forced choice; a column `chance` overrides it
+    trials : DataFrame or path
+        What `read_trials` takes or returns.
+    chance : float
+        The share correct by guessing, in a forced choice. A column `chance` overrides it.
 
-    `scale` is where the curve, without lapses, is halfway from chance to 1; for yes/no, where
-    d' = 1. A threshold beyond the scales shown is set to the nearest of them. Its `bound` is then
-    "upper", or "lower" with `gave_up` set. The other columns are `standard_error_db`, `slope`,
-    `lapse`, `chance` (empty for yes/no) and `trials`. Each catch trial stays a row of its own, with
-    the direction `guard`, the `bound` "catch", and `gave_up` if it was missed.
+    Returns
+    -------
+    DataFrame
+        A responses table, with a row for each participant and ray:
 
+        - `scale`: the threshold. One beyond the scales shown is set to the nearest of them.
+        - `bound`: "point"; or "upper" below the scales shown, and "lower" above them.
+        - `gave_up`: true for a lower bound.
+        - `standard_error_db`, `slope`, `lapse`, `chance` (empty for yes/no) and `trials`.
+
+        Each catch trial stays a row of its own, with the direction `guard`, the `bound` "catch",
+        and `gave_up` if it was missed.
+
+    Examples
+    --------
     >>> shown = pd.DataFrame({"scale": [4, 8, 16] * 100, "correct": [1, 1, 1, 0, 1, 1] * 50})
     >>> fit_trials(shown.assign(participant="a", image="cat", direction="blur")).bound[0]
     'point'
@@ -38,67 +50,106 @@ def fit_trials(trials: pd.DataFrame | PathLike, chance: float = 0.5) -> pd.DataF
         raise InputError(f"chance is {chance!r}. Expected 1 over the number of alternatives.")
     table = read_trials(trials)
     table.attrs = {}
-    table["chance"] = table["chance"].fillna(chance) if "chance" in table else float(chance)
+    if "chance" in table:
+        table["chance"] = table["chance"].fillna(chance)
+    else:
+        table["chance"] = float(chance)
     if "pixels_per_degree" in table:
         table["pixels_per_degree"] = cells.numbers(table, "pixels_per_degree")
-    groups = table[table["direction"] != GUARD].groupby(_KEY, sort=False)
-    if not groups.ngroups:
-        raise InputError("All the trials are catch trials, so there is no threshold to fit.")
-    rays = [_counts(key, rows) for key, rows in groups]
-    answers = groups.size().rename("trials").reset_index()
-    people = pd.factorize(answers["participant"])[0]
-    threshold, error, slope, lapse = psychometric.fit(rays, people).T
-    least, most = np.array([_range(counts) for counts in rays]).T
-    answers = answers.assign(
-        scale=np.clip(threshold, least, most),
-        gave_up=threshold > most,
-        bound=np.select([threshold > most, threshold < least], ["lower", "upper"], "point"),
-        standard_error_db=error,
-        slope=slope,
-        lapse=lapse,
-        chance=[counts.chance if counts.present is None else np.nan for counts in rays],
-    )[COLUMNS + _FITTED]
-    if len(keen := answers[answers["bound"] == "upper"]):
-        warn(
-            f"Thresholds below the smallest scale shown are set to that scale: {len(keen)}, on "
-            f"{listing((keen.image + ' ' + keen.direction).unique())}."
-        )
-    for name, summary in {"pixels_per_degree": "median", "gamut": "first"}.items():
-        if name in table:
-            answers[name] = groups[name].agg(summary).to_numpy()
-    if len(caught := catch_answers(table)):
-        answers = pd.concat([answers, caught])
-    if hashes := sorted(set(filter(None, table.get("stimuli_hash", pd.Series()).dropna()))):
-        if len(hashes) > 1:
-            raise InputError(f"The trials belong to several sets of stimuli: {listing(hashes)}.")
-        answers["stimuli_hash"] = hashes[0]
-    return marked(answers.reset_index(drop=True), is_simulated(table))
+
+    answers = _thresholds(table[table["direction"] != GUARD])
+    _warn_of_upper_bounds(answers)
+    caught = catch_answers(table)
+    if len(caught):
+        answers = pd.concat([answers, caught], ignore_index=True)
+    stimuli_hash = _stimuli_hash(table)
+    if stimuli_hash:
+        answers["stimuli_hash"] = stimuli_hash
+    return marked(answers, is_simulated(table))
 
 
 def catch_answers(trials: pd.DataFrame) -> pd.DataFrame:
     """Catch trials as rows of a responses table."""
     caught = trials[trials["direction"] == GUARD]
-    return caught[COLUMNS[:4]].assign(gave_up=~caught["correct"].astype(bool), bound=CATCH)
+    return caught[SHOWN].assign(gave_up=~caught["correct"].astype(bool), bound=CATCH)
 
 
-def _counts(key: tuple[str, ...], rows: pd.DataFrame) -> psychometric.Counts:
-    where = f"Participant {key[0]!r} on {key[1]}, {key[2]}"
-    scale, chance = rows["scale"].to_numpy(), rows["chance"].unique()
-    present = rows["present"].to_numpy() if "present" in rows else None
-    if not (scale if present is None else scale[present]).any():
+def _thresholds(trials: pd.DataFrame) -> pd.DataFrame:
+    """A row for each participant and ray, from trials among which is no catch trial."""
+    if trials.empty:
+        raise InputError("All the trials are catch trials, so there is no threshold to fit.")
+    groups = trials.groupby(KEY, sort=False)
+    keys = groups.size().index.to_frame(index=False)
+    counts = [_counts(rows) for _, rows in groups]
+    people, _ = pd.factorize(keys["participant"])
+    curves = fit_curves(counts, people)
+
+    answers = keys.join(pd.DataFrame(map(_answer, counts, curves)))
+    if "pixels_per_degree" in trials:
+        answers["pixels_per_degree"] = groups["pixels_per_degree"].median().to_numpy()
+    if "gamut" in trials:
+        answers["gamut"] = groups["gamut"].first().to_numpy()
+    return answers
+
+
+def _counts(rows: pd.DataFrame) -> Counts:
+    """One curve's trials, counted. It stops if they cannot give a threshold."""
+    who, image, direction = rows[KEY].iloc[0]
+    where = f"Participant {who!r} on {image}, {direction}"
+    scale = rows["scale"].to_numpy()
+    if "present" in rows:
+        counts = counted(scale, rows["response"].to_numpy(), present=rows["present"].to_numpy())
+    else:
+        counts = counted(scale, rows["correct"].to_numpy(), chance=rows["chance"].iloc[0])
+
+    if not counts.changed.any():
         raise InputError(f"{where} has no trial with a change. Remove those rows, or add some.")
-    if len(chance) > 1:
+    if rows["chance"].nunique() > 1:
         raise InputError(f"{where} has several values of chance. Fit each task by itself.")
-    if present is None:
-        return psychometric.counted(scale, rows["correct"].to_numpy(), chance[0])
-    if (present & (scale > 0)).all():
+    if "present" in rows and counts.changed.all():
         raise InputError(
             f"{where} has no trial without the change, so sight cannot be told from guessing. "
             "Give such trials the image and direction of their ray."
         )
-    return psychometric.counted(scale, rows["response"].to_numpy(), present=present)
+    return counts
 
 
-def _range(counts: psychometric.Counts) -> tuple[float, float]:
-    shown = counts.scale if counts.present is None else counts.scale[counts.present]
-    return shown[shown > 0].min(), shown.max()
+def _answer(counts: Counts, curve: Curve) -> dict[str, object]:
+    """One row of the result. Beyond the scales shown, the trials give only a bound."""
+    shown = counts.scale[counts.changed]
+    if curve.threshold > shown.max():
+        bound = "lower"
+    elif curve.threshold < shown.min():
+        bound = "upper"
+    else:
+        bound = "point"
+    return {
+        "scale": np.clip(curve.threshold, shown.min(), shown.max()),
+        "gave_up": bound == "lower",
+        "bound": bound,
+        "standard_error_db": curve.standard_error_db,
+        "slope": curve.slope,
+        "lapse": curve.lapse,
+        "chance": counts.chance if counts.present is None else np.nan,
+        "trials": counts.trials.sum(),
+    }
+
+
+def _warn_of_upper_bounds(answers: pd.DataFrame) -> None:
+    below = answers[answers["bound"] == "upper"]
+    if len(below):
+        rays = (below["image"] + " " + below["direction"]).unique()
+        warn(
+            f"Thresholds below the smallest scale shown are set to that scale: {len(below)}, on "
+            f"{listing(rays)}."
+        )
+
+
+def _stimuli_hash(trials: pd.DataFrame) -> str:
+    """The hash of the stimuli that the trials showed; empty if they record none."""
+    if "stimuli_hash" not in trials:
+        return ""
+    hashes = sorted(set(trials["stimuli_hash"].dropna()) - {""})
+    if len(hashes) > 1:
+        raise InputError(f"The trials belong to several sets of stimuli: {listing(hashes)}.")
+    return hashes[0] if hashes else ""

@@ -1,34 +1,57 @@
 """Same/different judgements, format 1: `participant, reference, image, different`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from ..core import PathLike
 from ..responses import cells
-from ..responses.tables import read_table, trial_rows
+from ..responses.tables import ColumnMapping, Source, columns_first, read_table, trial_rows
 
-COLUMNS = ["participant", "reference", "image", "different"]
+PAIR = ["reference", "image"]
+COLUMNS = ["participant", *PAIR, "different"]
 
 
-def read_pairs(
-    source: PathLike | pd.DataFrame, columns: Mapping[str, str] | None = None
-) -> pd.DataFrame:
-    """Read judgements: `participant, reference, image, different`, one row a trial.
+def read_pairs(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
+    """Read same/different judgements of pairs of pictures, one row for each judgement.
 
-    It takes the same files as `read_responses`. `reference` and `image` name pictures; files are
-    looked for beside the table. `different` is true or false, or the word "different" or "same".
+    Parameters
+    ----------
+    source : path or DataFrame
+        A file, folder or table, as for `read_responses`. `reference` and `image` name the two
+        pictures. `different` is true or false, or the word "different" or "same".
+    columns : dict, optional
+        What the file calls jndkit's columns, such as `{"different": "answer"}`.
+
+    Returns
+    -------
+    DataFrame
+        `participant`, `reference` and `image` as text, `different` as booleans, and then the
+        file's other columns. `attrs["folder"]` is where the pictures' files are looked for, which
+        is beside the table.
+
+    Examples
+    --------
+    >>> judged = pd.DataFrame({"image": ["a.png", "b.png"], "answer": ["same", "Different"]})
+    >>> read_pairs(judged.assign(participant="p1", reference="a.png"), {"different": "answer"})
+      participant reference  image  different
+    0          p1     a.png  a.png      False
+    1          p1     a.png  b.png       True
     """
-    table = trial_rows(read_table(source, COLUMNS, (), columns), COLUMNS[1:3], COLUMNS[3:])
+    table = read_table(source, required=COLUMNS, columns=columns)
+    table = trial_rows(table, names=PAIR, answer=["different"])
     tidy = table.assign(
-        **{name: cells.names(table, name) for name in COLUMNS[:3]},
-        different=cells.flags(table, "different", False, different=True, same=False),
+        participant=cells.names(table, "participant"),
+        reference=cells.names(table, "reference"),
+        image=cells.names(table, "image"),
+        different=cells.flags(table, "different", different=True, same=False),
     )
-    tidy = tidy[COLUMNS + [name for name in tidy.columns if name not in COLUMNS]]
-    if isinstance(source, pd.DataFrame):
-        tidy.attrs["folder"] = source.attrs.get("folder", ".")
-    else:
-        path = Path(source).expanduser().resolve()
-        tidy.attrs["folder"] = str(path if path.is_dir() else path.parent)
+    tidy = columns_first(tidy, COLUMNS)
+    tidy.attrs["folder"] = _folder_of(source)
     return tidy
+
+
+def _folder_of(source: Source) -> str:
+    if isinstance(source, pd.DataFrame):
+        return source.attrs.get("folder", ".")
+    path = Path(source).expanduser().resolve()
+    return str(path if path.is_dir() else path.parent)

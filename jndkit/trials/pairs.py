@@ -1,28 +1,47 @@
-"""Measures against same/different judgements of image pairs."""
+"""Measures against same/different judgements of pairs of pictures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..analysis.estimators import widening
 from ..analysis.rays import RESAMPLES
-from ..core import InputError, PathLike, Viewing, as_image, is_simulated, marked, read_image, warn
+from ..core import (
+    ImageLike,
+    InputError,
+    PathLike,
+    Viewing,
+    as_image,
+    is_simulated,
+    marked,
+    read_image,
+    warn,
+)
+from ..measures.measure import Measure
 from ..measures.requests import Requests, requested, resolve
 from ..measures.table import CLASSICAL
-from ..scoring.sweeping import read, sweep_rays
+from ..responses.tables import Source
+from ..scoring.sweeping import ClientLike, Wanted, read, sweep_rays
 from ..stimuli.rays import FrameRay
-from .pair_files import read_pairs
+from .pair_files import PAIR, read_pairs
 
-Images = PathLike | Mapping[str, Any] | None
-_PAIR = ["reference", "image"]
-_SPLITS = 200
+if TYPE_CHECKING:
+    from ..networks import NetworkLike
+
+Images = PathLike | Mapping[str, ImageLike] | None
+Pair = tuple[str, str]  # the names of the reference and of the image
+
+_FEWEST_REFERENCES = 5  # with fewer, resampling whole reference pictures gives too few samples
+_SPLITS = 200  # random halves of the observers, for their reliability
+_MANY = 10**6  # units, for which a bootstrap interval needs no widening
 
 
 def picture(table: pd.DataFrame, images: Images, name: str) -> np.ndarray:
+    """A picture that the judgements name: from `images`, or from the folder of their file."""
     if not isinstance(images, Mapping):
         return read_image(Path(images or table.attrs["folder"]) / name)
     if name not in images:
@@ -32,7 +51,20 @@ def picture(table: pd.DataFrame, images: Images, name: str) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class ScoredPairs:
-    """Judgements, with `counts` and `distances` in a row for each pair that really differs."""
+    """Judgements, and the distances of the pairs whose pixels differ.
+
+    Attributes
+    ----------
+    trials : DataFrame
+        Every judgement, with a column `identical` for the pairs whose pixels do not differ.
+    counts : DataFrame
+        For each other pair: how often it was called `different`, in how many `trials`, and the
+        ratio of the two as `rate`.
+    distances : DataFrame
+        The same rows, with a column for each measure.
+    network : str or None
+        The network that the measures used.
+    """
 
     trials: pd.DataFrame
     counts: pd.DataFrame
@@ -42,161 +74,291 @@ class ScoredPairs:
     @property
     def units(self) -> list[np.ndarray]:
         """The rows that are drawn together: those of a reference picture, or single ones if few."""
-        groups = list(self.counts.groupby("reference").indices.values())
-        return groups if len(groups) >= 5 else list(np.arange(len(self.counts))[:, None])
+        by_reference = list(self.counts.groupby("reference").indices.values())
+        if len(by_reference) >= _FEWEST_REFERENCES:
+            return by_reference
+        return [np.array([row]) for row in range(len(self.counts))]
 
     def resamples(self, count: int, seed: int) -> list[np.ndarray]:
-        """Rows: first all, then `count` draws of whole units."""
+        """Sets of rows: first all of them, and then `count` bootstrap draws of whole units."""
         units = self.units
-        draws = np.random.default_rng(seed).integers(len(units), size=(count, len(units)))
-        return [
-            np.arange(len(self.counts)),
-            *(np.concatenate([units[i] for i in d]) for d in draws),
-        ]
+        samples = [np.arange(len(self.counts))]
+        for drawn in np.random.default_rng(seed).integers(len(units), size=(count, len(units))):
+            samples.append(np.concatenate([units[i] for i in drawn]))
+        return samples
 
     def spearman(self, distance: np.ndarray, resamples: list[np.ndarray]) -> np.ndarray:
+        """The rank correlation of `distance` with the rate of "different", in each resample."""
         rate = self.counts["rate"].to_numpy()
         return np.array([rank_correlation(distance[rows], rate[rows]) for rows in resamples])
 
 
 def score_pairs(
-    pairs: pd.DataFrame | PathLike, measures: Requests, images: Images = None, **options: Any
+    pairs: Source,
+    measures: Requests,
+    images: Images = None,
+    *,
+    viewing: Viewing | None = None,
+    network: "NetworkLike | None" = "auto",
+    device: str = "auto",
+    client: ClientLike = None,
 ) -> ScoredPairs:
-    """`options` are `viewing`, `network`, `device` and `client`."""
+    """Count the judgements of each pair, and measure it. The arguments are `evaluate_pairs`'s."""
     table = read_pairs(pairs)
-    counts = table.groupby(_PAIR)["different"].agg(different="sum", trials="size", rate="mean")
-    example = picture(table, images, counts.index[0][0])
-    setting = options.get("viewing") or Viewing(), options.get("network") or "auto"
-    resolved = resolve(measures, example, *setting, options.get("device", "auto"))
-    wanted = {measure.sweep.key: np.ones(1) for measure in resolved}
+    counts = table.groupby(PAIR)["different"].agg(different="sum", trials="size", rate="mean")
+    first_reference, _ = counts.index[0]
+    example = picture(table, images, first_reference)
+    resolved = resolve(measures, example, viewing or Viewing(), network or "auto", device)
 
-    def jobs() -> Iterator[Any]:
-        for key in counts.index:
-            first, second = (picture(table, images, name) for name in key)
-            if first.shape != second.shape:
-                raise InputError(
-                    f"{key[0]} has shape {first.shape} and {key[1]} {second.shape}. The pictures "
-                    "of a pair must be the same size."
-                )
-            if not np.array_equal(first, second):
-                yield key, FrameRay(np.stack([first, second])), wanted
+    sweeps = [measure.sweep for measure in resolved]
+    jobs = _differing_pairs(table, images, counts.index, resolved)
+    measured = {}
+    for pair, tables in sweep_rays(sweeps, jobs, client):
+        measured[pair] = [read(measure, tables, [1])[0] for measure in resolved]
+    if len(measured) < 3:
+        raise InputError(
+            f"Only {len(measured)} pairs differ in their pixels. A ranking needs three."
+        )
 
-    found = {
-        key: [read(m, tables, [1])[0] for m in resolved]
-        for key, tables in sweep_rays((m.sweep for m in resolved), jobs(), options.get("client"))
-    }
-    if len(found) < 3:
-        raise InputError(f"Only {len(found)} pairs differ in their pixels. A ranking needs three.")
-    counts = counts[counts.index.isin(list(found))]
-    distances = pd.DataFrame(
-        [found[key] for key in counts.index], columns=[m.name for m in resolved]
+    counts = counts[counts.index.isin(list(measured))]
+    names = [measure.name for measure in resolved]
+    differs = pd.MultiIndex.from_frame(table[PAIR]).isin(counts.index)
+    networks = [measure.network for measure in resolved if measure.network]
+    return ScoredPairs(
+        trials=table.assign(identical=~differs),
+        counts=counts.reset_index(),
+        distances=pd.DataFrame([measured[pair] for pair in counts.index], columns=names),
+        network=networks[0] if networks else None,
     )
-    trials = table.assign(identical=~pd.MultiIndex.from_frame(table[_PAIR]).isin(counts.index))
-    network = next((m.network for m in resolved if m.network), None)
-    return ScoredPairs(trials, counts.reset_index(), distances, network)
+
+
+def _differing_pairs(
+    table: pd.DataFrame, images: Images, pairs: Sequence[Pair], measures: Sequence[Measure]
+) -> Iterator[tuple[Pair, FrameRay, Wanted]]:
+    """Each pair whose pixels differ, as a ray of one step, which is to be measured at that step."""
+    wanted = {measure.sweep.key: np.ones(1) for measure in measures}
+    for reference_name, image_name in pairs:
+        reference = picture(table, images, reference_name)
+        image = picture(table, images, image_name)
+        if reference.shape != image.shape:
+            raise InputError(
+                f"{reference_name} has shape {reference.shape} and {image_name} {image.shape}. The "
+                "pictures of a pair must be the same size."
+            )
+        if not np.array_equal(reference, image):
+            yield (reference_name, image_name), FrameRay(np.stack([reference, image])), wanted
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
-    """Spearman's coefficient; NaN if either side is constant."""
+    """Spearman's coefficient; NaN if either side is constant.
+
+    SciPy's `spearmanr` also computes a p-value, which is slow inside a bootstrap.
+    """
     from scipy.stats import rankdata  # slow to import, and most programs never come here
 
-    a, b = (ranks - ranks.mean() for ranks in (rankdata(first), rankdata(second)))
-    return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else np.nan
-
-
-def _classification(distance: np.ndarray, different: np.ndarray, same: np.ndarray) -> list[float]:
-    """Over trials: the AUC, the best budget, and the shares that it gets wrong each way."""
-    levels, which = np.unique(np.append(distance, 0), return_inverse=True)
-    yes, no = (np.bincount(which[:-1], kind, len(levels)) for kind in (different, same))
-    ordered = (yes * (np.cumsum(no) - no / 2)).sum()
-    auc = ordered / (yes.sum() * no.sum()) if yes.any() and no.any() else np.nan
-    type_i, type_ii = no.sum() - np.cumsum(no), np.cumsum(yes)
-    best, total = (type_i + type_ii).argmin(), yes.sum() + no.sum()
-    return [auc, levels[best], type_i[best] / total, type_ii[best] / total]
+    mean_rank = (len(first) + 1) / 2
+    a = rankdata(first) - mean_rank
+    b = rankdata(second) - mean_rank
+    if not a.any() or not b.any():
+        return np.nan
+    return float(a @ b / np.sqrt((a @ a) * (b @ b)))
 
 
 def interval(
-    name: str, values: np.ndarray, units: int = 10**6, within: Any = (-np.inf, np.inf)
+    name: str,
+    values: np.ndarray,
+    units: int = _MANY,
+    within: tuple[float, float] = (-np.inf, np.inf),
 ) -> dict[str, float]:
-    """`values[0]`, with the 95% percentile interval of the rest, which resample so many `units`."""
-    rest, low, high = values[1:][~np.isnan(values[1:])], np.nan, np.nan
-    if len(rest) and units > 1:
-        reach = widening(units) * (np.quantile(rest, [0.025, 0.975]) - values[0])
-        low, high = np.clip(values[0] + reach, *within)
-    return {name: values[0], f"{name}_low": low, f"{name}_high": high}
+    """An estimate and its 95% bootstrap interval, as `name`, `name_low` and `name_high`.
+
+    `values[0]` is the estimate. The others come from resamples of so many `units`.
+    """
+    estimate = values[0]
+    resampled = values[1:][~np.isnan(values[1:])]
+    low = high = np.nan
+    if len(resampled) and units > 1:
+        reach = widening(units) * (np.quantile(resampled, [0.025, 0.975]) - estimate)
+        low, high = np.clip(estimate + reach, *within)
+    return {name: estimate, f"{name}_low": low, f"{name}_high": high}
 
 
-def observers(scored: ScoredPairs, resamples: int, seed: int) -> dict[str, float]:
+class _Classification(NamedTuple):
+    """How well a distance sorts single trials into "same" and "different"."""
+
+    auc: float
+    epsilon: float
+    type_i: float
+    type_ii: float
+
+
+def _classification(
+    distance: np.ndarray, different: np.ndarray, same: np.ndarray
+) -> _Classification:
+    """`different` and `same` count the two answers to the pair at each `distance`."""
+    budgets = np.union1d(distance, [0])
+    budget_of_pair = np.searchsorted(budgets, distance)
+    different_at = np.bincount(budget_of_pair, weights=different, minlength=len(budgets))
+    same_at = np.bincount(budget_of_pair, weights=same, minlength=len(budgets))
+
+    auc = np.nan
+    if different.any() and same.any():
+        same_below = np.cumsum(same_at) - same_at / 2  # a tie counts half
+        auc = (different_at * same_below).sum() / (different.sum() * same.sum())
+
+    same_outside = same.sum() - np.cumsum(same_at)
+    different_inside = np.cumsum(different_at)
+    best = np.argmin(same_outside + different_inside)
+    trials = different.sum() + same.sum()
+    return _Classification(
+        auc=auc,
+        epsilon=budgets[best],
+        type_i=same_outside[best] / trials,
+        type_ii=different_inside[best] / trials,
+    )
+
+
+def _false_alarm_rate(
+    identical: pd.DataFrame, resamples: int, rng: np.random.Generator
+) -> dict[str, float]:
+    """How often identical pictures were called different, with an interval over people."""
+    by_person = identical.groupby("participant")["different"].agg(["sum", "size"])
+    people = len(by_person)
+    rates = np.array([np.nan])
+    if people:
+        times_drawn = rng.multinomial(people, np.full(people, 1 / people), size=resamples)
+        weights = np.vstack([np.ones(people), times_drawn])
+        rates = (weights @ by_person["sum"].to_numpy()) / (weights @ by_person["size"].to_numpy())
+    return interval("false_alarm_rate", rates, people, within=(0, 1))
+
+
+def _split_half(differing: pd.DataFrame, rng: np.random.Generator) -> float:
+    """The mean rank correlation between the rates of two random halves of the observers."""
+    by_person = differing.pivot_table("different", index=PAIR, columns="participant")
+    rates = by_person.to_numpy(float)  # pairs x people, with NaN where a pair was not judged
+    people = rates.shape[1]
+    if people < 2:
+        return np.nan
+    correlations = []
+    for _ in range(_SPLITS):
+        order = rng.permutation(people)
+        first = rates[:, order[0::2]]
+        second = rates[:, order[1::2]]
+        in_both = np.isfinite(first).any(axis=1) & np.isfinite(second).any(axis=1)
+        first_rates = np.nanmean(first[in_both], axis=1)
+        second_rates = np.nanmean(second[in_both], axis=1)
+        correlations.append(rank_correlation(first_rates, second_rates))
+    return pd.Series(correlations).mean()
+
+
+def _observers(trials: pd.DataFrame, resamples: int, seed: int) -> dict[str, float]:
     """What the judgements say of themselves: false alarms, and the best correlation to hope for."""
-    rng, trials = np.random.default_rng(seed), scored.trials
-    alarms = trials[trials["identical"]].groupby("participant")["different"].agg(["sum", "size"])
-    rates = np.full(2, np.nan)
-    if len(alarms):
-        drawn = rng.multinomial(len(alarms), np.full(len(alarms), 1 / len(alarms)), resamples)
-        weights = np.vstack([np.ones(len(alarms)), drawn])
-        rates = (weights @ alarms["sum"].to_numpy()) / (weights @ alarms["size"].to_numpy())
-    by_person = trials[~trials["identical"]].pivot_table("different", _PAIR, "participant")
-    said, judged, halves = by_person.fillna(0).to_numpy(), by_person.notna().to_numpy(), []
-    for _ in range(_SPLITS if by_person.shape[1] > 1 else 0):
-        order = rng.permutation(by_person.shape[1])
-        sums, counts = (
-            np.array([one[:, order[i::2]].sum(axis=1) for i in (0, 1)]) for one in (said, judged)
-        )
-        in_both = counts.all(axis=0)
-        halves.append(rank_correlation(*(sums[:, in_both] / counts[:, in_both])))
-    half = pd.Series(halves, dtype=float).mean()
-    # Spearman-Brown gives the reliability of the whole; a noiseless measure can reach its root.
-    ceiling = np.sqrt(2 * half / (1 + half)) if half > 0 else np.nan
-    return interval("false_alarm_rate", rates, len(alarms), (0, 1)) | {
-        "split_half": half,
-        "ceiling": ceiling,
-    }
+    rng = np.random.default_rng(seed)
+    false_alarms = _false_alarm_rate(trials[trials["identical"]], resamples, rng)
+    split_half = _split_half(trials[~trials["identical"]], rng)
+    ceiling = np.nan
+    if split_half > 0:
+        reliability = 2 * split_half / (1 + split_half)  # of all observers, by Spearman-Brown
+        ceiling = np.sqrt(reliability)  # what a measure without noise could reach
+    return false_alarms | {"split_half": split_half, "ceiling": ceiling}
 
 
 def summarise(scored: ScoredPairs, resamples: int, seed: int) -> pd.DataFrame:
-    draws, shared = scored.resamples(resamples, seed), observers(scored, resamples, seed)
-    units, different = len(scored.units), scored.counts["different"].to_numpy()
-    same, rows = scored.counts["trials"].to_numpy() - different, []
+    """The table of `evaluate_pairs`, from pairs that are scored already."""
+    samples = scored.resamples(resamples, seed)
+    units = len(scored.units)
+    observers = _observers(scored.trials, resamples, seed)
+    different = scored.counts["different"].to_numpy()
+    same = scored.counts["trials"].to_numpy() - different
+
+    rows = []
     for name, column in scored.distances.items():
         distance = column.to_numpy()
-        found = [_classification(distance[i], different[i], same[i]) for i in draws]
-        auc, epsilon, type_i, type_ii = np.array(found).T
-        row = interval("spearman", scored.spearman(distance, draws), units, (-1, 1))
-        row |= interval("auc", auc, units, (0, 1)) | {"epsilon": epsilon[0]}
-        row |= interval("type_i", type_i, units, (0, 1)) | interval(
-            "type_ii", type_ii, units, (0, 1)
-        )
-        if np.isnan(row["spearman"]):
+        spearman = scored.spearman(distance, samples)
+        if np.isnan(spearman[0]):
             warn(f"{name} has no rank correlation: it, or the detection rate, never varies.")
-        rows.append({"measure": name, **row, **shared, "pairs": len(distance)})
+        found = pd.DataFrame(_classification(distance[i], different[i], same[i]) for i in samples)
+        rows.append(
+            {
+                "measure": name,
+                **interval("spearman", spearman, units, within=(-1, 1)),
+                **interval("auc", found["auc"].to_numpy(), units, within=(0, 1)),
+                "epsilon": found["epsilon"][0],
+                **interval("type_i", found["type_i"].to_numpy(), units, within=(0, 1)),
+                **interval("type_ii", found["type_ii"].to_numpy(), units, within=(0, 1)),
+                **observers,
+                "pairs": len(distance),
+            }
+        )
     return marked(pd.DataFrame(rows), is_simulated(scored.trials), scored.network)
 
 
 def evaluate_pairs(
-    pairs: pd.DataFrame | PathLike,
+    pairs: Source,
     measures: Requests = CLASSICAL,
     images: Images = None,
     *,
     viewing: Viewing | None = None,
-    network: Any = "auto",
+    network: "NetworkLike | None" = "auto",
     device: str = "auto",
-    client: Any = None,
+    client: ClientLike = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Score measures against same/different judgements: a row a measure.
+    """Score measures against same/different judgements of pairs of pictures.
 
-    `images` is a folder, or a dict from names to arrays; by default the folder of the pairs' file.
-    Pairs of identical pictures give the `false_alarm_rate`, and the others everything else:
+    Parameters
+    ----------
+    pairs : DataFrame or path
+        What `read_pairs` takes or returns.
+    measures : str, callable, list or dict
+        Names of measures, or functions of two pictures, as for `evaluate`.
+    images : path or dict, optional
+        A folder, or a dict from names to pictures of shape (height, width, 3) in 0-255. By
+        default it is the folder of the pairs' file.
+    viewing : Viewing, optional
+        The display, for the measures that model vision.
+    network : str, torch.nn.Module or Network
+        The network of the DNN distances.
+    device : str
+        Where a network runs.
+    client : dask.distributed.Client or str, optional
+        A cluster that shares the scoring.
+    resamples : int
+        The size of the bootstrap.
+    seed : int
+        The seed of the bootstrap, and of the halves.
 
-    - `spearman`: the rank correlation of distance with the share who said "different"
-    - `auc`: the chance that a trial answered "different" is farther than one answered "same"
-    - `type_i`, `type_ii`: at the best budget `epsilon`, the shares of trials answered "same"
-      outside it, and "different" inside it
-    - `split_half`, `ceiling`: how well halves of the observers agree, and the correlation that a
-      perfect measure would reach
+    Returns
+    -------
+    DataFrame
+        A row for each measure. Columns that end in `_low` and `_high` are 95% intervals.
 
-    Columns that end in `_low` and `_high` are 95% bootstrap intervals.
+        - `spearman`: the rank correlation of distance with the share who said "different".
+        - `auc`: the chance that a trial answered "different" is farther than one answered "same".
+        - `type_i`, `type_ii`: at the best budget `epsilon`, the shares of trials answered "same"
+          outside it, and "different" inside it.
+        - `false_alarm_rate`: from the pairs of identical pictures, which count for nothing else.
+        - `split_half`, `ceiling`: how well halves of the observers agree, and the correlation
+          that a perfect measure would reach.
+        - `pairs`: how many pairs differ in their pixels.
+
+    Examples
+    --------
+    >>> greys = {str(step): np.full((8, 8), 100 + step) for step in (0, 1, 2, 9)}
+    >>> judged = pd.DataFrame({"image": ["1", "2", "9"], "different": [False, False, True]})
+    >>> scores = evaluate_pairs(judged.assign(participant="a", reference="0"), "linf", greys)
+    >>> scores[["measure", "auc", "epsilon"]]
+      measure  auc  epsilon
+    0    linf  1.0      2.0
     """
-    options = {"viewing": viewing, "network": network, "device": device, "client": client}
-    return summarise(score_pairs(pairs, requested(measures), images, **options), resamples, seed)
+    scored = score_pairs(
+        pairs,
+        requested(measures),
+        images,
+        viewing=viewing,
+        network=network,
+        device=device,
+        client=client,
+    )
+    return summarise(scored, resamples, seed)

@@ -1,8 +1,9 @@
 """Psychometric functions over their trials, and people's verdicts on attacks."""
 
+import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
-from ..plots import style
 from ..plots.style import (
     BLUE,
+    COLOURS,
     COLUMN,
     GREY,
     ORANGE,
@@ -24,16 +25,36 @@ from ..plots.style import (
     log_axis,
     styled,
 )
+from ..responses.answers import KEY
 from ..stimuli.protocol import GUARD
 from .psychometric import weibull
+from .shares import CHANCE
+
+if TYPE_CHECKING:
+    from .verdicts import Detection
 
 _COLOURED = 6  # participants; the others are drawn in grey, without their trials
-_PANELS = 12
-_BIN_DB = 3
+_PALE = "#cccccc"
+_PANELS = 12  # on a page
+_BIN_DB = 3  # trials whose scales lie this close share a dot
+_MARKERS = {"point": "|", "lower": ">", "upper": "<"}
 
 
 def psychometric_curves(trials: pd.DataFrame, fitted: pd.DataFrame) -> list[Callable[[], Figure]]:
-    """Each ray's curves from `fit_trials`, over the trials. A dot's area counts its trials."""
+    """Draw each ray's fitted curves over its trials. A dot's area counts its trials.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        What `read_trials` returns.
+    fitted : DataFrame
+        What `fit_trials` made of them.
+
+    Returns
+    -------
+    list of callable
+        A function for each page of twelve rays, which draws that page and returns the figure.
+    """
     fitted = fitted[fitted["direction"] != GUARD]
     rays = list(fitted.groupby(["image", "direction"]).groups)
     starts = range(0, len(rays), _PANELS)
@@ -43,58 +64,75 @@ def psychometric_curves(trials: pd.DataFrame, fitted: pd.DataFrame) -> list[Call
 @styled
 def _page(trials: pd.DataFrame, fitted: pd.DataFrame, rays: list[tuple[str, str]]) -> Figure:
     columns = min(len(rays), 3)
-    figure = blank_figure(1.8 * -(-len(rays) // columns) + 0.5, fitted, max(4.4, 2.4 * columns))
+    rows = math.ceil(len(rays) / columns)
+    figure = blank_figure(1.8 * rows + 0.5, fitted, width=max(4.4, 2.4 * columns))
     people = sorted(fitted["participant"].unique())
-    colours = dict(zip(people[:_COLOURED], style.COLOURS, strict=False))
-    shown = dict(iter(trials.groupby(["participant", "image", "direction"])))
+    colours = dict(zip(people[:_COLOURED], COLOURS, strict=False))
+    trials_of = trials.groupby(KEY)
+    fits_of = fitted.groupby(["image", "direction"])
+
     for axes, (image, direction) in zip(grid(figure, len(rays), columns), rays, strict=True):
-        fits = fitted[(fitted["image"] == image) & (fitted["direction"] == direction)]
-        for _, fit in fits.iterrows():
-            own = shown[fit["participant"], image, direction]
-            _draw(axes, own, fit, colours.get(fit["participant"]))
-        yes_no = "present" in trials
+        for _, fit in fits_of.get_group((image, direction)).iterrows():
+            own = trials_of.get_group((fit["participant"], image, direction))
+            colour = colours.get(fit["participant"])
+            _draw_curve(axes, own, fit, colour)
+            if colour:
+                _draw_trials(axes, own, colour)
         axes.set(title=f"{image[:16]}, {direction[:18]}", xlabel="scale")
-        axes.set(
-            ylabel="d′" if yes_no else "share correct", ylim=(-1, 5) if yes_no else (-0.05, 1.05)
-        )
+        if "present" in trials:
+            axes.set(ylabel="d′", ylim=(-1, 5))
+        else:
+            axes.set(ylabel="share correct", ylim=(-0.05, 1.05))
         log_axis(axes, "x")
+
     handles = [Line2D([], [], color=colour, label=who[:24]) for who, colour in colours.items()]
-    if others := len(people) - len(colours):
-        handles.append(Line2D([], [], color="#cccccc", label=f"{others} others"))
+    if len(people) > len(colours):
+        handles.append(Line2D([], [], color=_PALE, label=f"{len(people) - len(colours)} others"))
     figure.legend(handles=handles, loc="outside upper center", ncols=min(len(handles), 4))
     return figure
 
 
-def _draw(axes: Axes, trials: pd.DataFrame, fit: pd.Series, colour: str | None) -> None:
-    yes_no = "present" in trials
-    changed = trials[(trials["scale"] > 0) & (trials["present"] if yes_no else True)]
-    along = np.geomspace(changed["scale"].min() / 1.3, changed["scale"].max() * 1.3, 100)
-    at = np.append(along, fit["scale"])
-    if yes_no:
-        curve = (at / fit["scale"]) ** fit["slope"]
-    else:
-        curve = weibull(at, fit["scale"], fit["slope"], fit["lapse"], fit["chance"])
-    if fit["bound"] == "point":  # a bound says where the curve is not
-        axes.plot(
-            along,
-            curve[:-1],
-            color=colour or "#cccccc",
-            lw=1 if colour else 0.5,
-            zorder=2 if colour else 1,
-        )
-    if not colour:
-        return
-    marker = {"point": "|", "lower": ">", "upper": "<"}[fit["bound"]]
-    axes.plot(fit["scale"], curve[-1], marker, color=colour, ms=9 if marker == "|" else 5)
-    absent = trials[~trials["present"]] if yes_no else trials
-    for _, rows in changed.groupby(np.round(20 * np.log10(changed["scale"]) / _BIN_DB)):
-        height = rows["correct"].mean()
-        if yes_no:
-            alike = absent[absent["scale"].isin(rows["scale"])]
-            height = _z(rows["response"]) - _z((alike if len(alike) else absent)["response"])
-        area = 150 * len(rows) / max(len(changed), 40)
+def _with_change(trials: pd.DataFrame) -> pd.DataFrame:
+    if "present" in trials:
+        trials = trials[trials["present"]]
+    return trials[trials["scale"] > 0]
+
+
+def _draw_curve(axes: Axes, trials: pd.DataFrame, fit: pd.Series, colour: str | None) -> None:
+    def height(scale: np.ndarray) -> np.ndarray:
+        if "present" in trials:
+            return (scale / fit["scale"]) ** fit["slope"]
+        return weibull(scale, fit["scale"], fit["slope"], fit["lapse"], fit["chance"])
+
+    if fit["bound"] == "point":  # a bound says only where the curve is not
+        shown = _with_change(trials)["scale"]
+        scales = np.geomspace(shown.min() / 1.3, shown.max() * 1.3, 100)
+        if colour:
+            axes.plot(scales, height(scales), color=colour, lw=1, zorder=2)
+        else:
+            axes.plot(scales, height(scales), color=_PALE, lw=0.5, zorder=1)
+    if colour:
+        size = 9 if fit["bound"] == "point" else 5
+        axes.plot(fit["scale"], height(fit["scale"]), _MARKERS[fit["bound"]], color=colour, ms=size)
+
+
+def _draw_trials(axes: Axes, trials: pd.DataFrame, colour: str) -> None:
+    changed = _with_change(trials)
+    bins = np.round(20 * np.log10(changed["scale"]) / _BIN_DB)
+    for _, rows in changed.groupby(bins):
         middle = np.exp(np.log(rows["scale"]).mean())
-        axes.scatter(middle, height, area + 2, colour, alpha=0.55, lw=0, zorder=3)
+        height = _measured_d_prime(rows, trials) if "present" in trials else rows["correct"].mean()
+        area = 2 + 150 * len(rows) / max(len(changed), 40)
+        axes.scatter(middle, height, s=area, c=colour, alpha=0.55, lw=0, zorder=3)
+
+
+def _measured_d_prime(rows: pd.DataFrame, trials: pd.DataFrame) -> float:
+    """The hits in `rows`, against the false alarms of their own blocks, or else of all trials."""
+    absent = trials[~trials["present"]]
+    in_same_blocks = absent[absent["scale"].isin(rows["scale"])]
+    if len(in_same_blocks):
+        absent = in_same_blocks
+    return _z(rows["response"]) - _z(absent["response"])
 
 
 def _z(yes: pd.Series) -> float:
@@ -103,18 +141,31 @@ def _z(yes: pd.Series) -> float:
 
 
 @styled
-def detection(result: Any) -> Figure:
-    """People's share correct on each attack, against chance, the margin and the prediction."""
-    rows, margin = result.summary, result.margin
+def detection(result: "Detection") -> Figure:
+    """Draw people's share correct on each attack, against chance, the margin and the prediction.
+
+    Parameters
+    ----------
+    result : Detection
+        What `jndkit.trials.detection` returns.
+
+    Returns
+    -------
+    Figure
+        One row for each attack.
+    """
+    rows = result.summary
+    places = range(len(rows))
     figure = blank_figure(0.3 * len(rows) + 1, rows, width=COLUMN)
-    axes, places = figure.subplots(), range(len(rows))
-    axes.axvspan(0.5 - margin, 0.5 + margin, color="#e6e6e6", lw=0, label="margin")
-    axes.axvline(0.5, color=GREY, lw=0.6)
-    axes.hlines(places, rows["ci_low"], rows["ci_high"], BLUE)
+    axes = figure.subplots()
+    margin_low = CHANCE - result.margin
+    axes.axvspan(margin_low, CHANCE + result.margin, color="#e6e6e6", lw=0, label="margin")
+    axes.axvline(CHANCE, color=GREY, lw=0.6)
+    axes.hlines(places, rows["ci_low"], rows["ci_high"], colors=BLUE)
     axes.plot(rows["correct"], places, "o", color=BLUE, ms=4, label="observed, 95%")
     axes.plot(rows["predicted"], places, "x", color=ORANGE, ms=5, label="predicted")
-    axes.set(xlabel="share correct", xlim=(min(0.47 - margin, rows["ci_low"].min()), 1.02))
-    axes.xaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
+    axes.set(xlabel="share correct", xlim=(min(margin_low - 0.03, rows["ci_low"].min()), 1.02))
+    axes.xaxis.set_major_formatter(ticker.PercentFormatter(xmax=1, decimals=0))
     attack_rows(axes, rows["attack"])
     figure.legend(loc="outside upper center", ncols=3, columnspacing=1)
     return figure

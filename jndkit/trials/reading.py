@@ -1,80 +1,130 @@
 """The trials table, format 1: `participant, image, direction, scale`, and what was answered."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
-from ..core import InputError, PathLike, listing, warn
+from ..core import InputError, listing, warn
 from ..responses import cells
-from ..responses.either import OUTCOMES, SHOWN, kept_rows, psychopy_scores, saved_once
-from ..responses.tables import place, read_table, trial_rows
+from ..responses.answers import SHOWN
+from ..responses.either import TRIAL_COLUMNS, psychopy_scores, saved_once
+from ..responses.tables import (
+    ColumnMapping,
+    Source,
+    columns_first,
+    kept_rows,
+    place,
+    read_table,
+    trial_rows,
+)
 from ..stimuli.protocol import GUARD
 
-_PRESENCE = {"present": True, "absent": False, "different": True, "same": False}
 
+def read_trials(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
+    """Read forced-choice or yes/no trials, one row for each trial.
 
-def read_trials(
-    source: PathLike | pd.DataFrame, columns: Mapping[str, str] | None = None
-) -> pd.DataFrame:
-    """Read trials: `participant, image, direction, scale`, and the outcome, one row a trial.
-
-    The outcome is `correct` for a forced choice, or `present` and `response` for yes/no. It takes
-    the files and the `columns` of `read_responses`; a participant may have several files.
-
+    The outcome is `correct` for a forced choice, or `present` and `response` for yes/no.
     PsychoPy's `<component>.corr` stands in for `correct`. Rows without an outcome are left out,
     with a warning. A trial without the change may have an empty `scale`.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        A file, folder or table, as for `read_responses`. A participant may have several files.
+    columns : dict, optional
+        What the file calls jndkit's columns, such as `{"scale": "stairs.intensity"}`.
+
+    Returns
+    -------
+    DataFrame
+        `participant`, `image`, `direction`, `scale` in steps of the ray, the outcome as booleans,
+        and then the file's other columns. Yes/no trials get a column `correct` too.
+
+    Examples
+    --------
+    >>> saved = pd.DataFrame({"level": [4, 8], "key_resp.corr": [0, 1]})
+    >>> saved = saved.assign(participant="a", image="cat", direction="blur")
+    >>> read_trials(saved, columns={"scale": "level"})
+      participant image direction  scale  correct
+    0           a   cat      blur    4.0    False
+    1           a   cat      blur    8.0     True
     """
-    return _trials(read_table(source, SHOWN, [*OUTCOMES, "chance"], columns))
+    table = read_table(source, required=SHOWN, optional=TRIAL_COLUMNS, columns=columns)
+    table = _with_outcome_column(table)
+    table = saved_once(_answered_trials(table))
+
+    direction = cells.names(table, "direction")
+    is_catch = direction.str.casefold() == GUARD
+    outcomes = _outcomes(table)
+    tidy = table.drop(columns="gave_up", errors="ignore").assign(
+        scale=_scales(table, outcomes, is_catch),
+        participant=cells.names(table, "participant"),
+        image=cells.names(table, "image", optional=is_catch),
+        direction=direction.mask(is_catch, GUARD),
+    )
+    tidy[outcomes.columns] = outcomes
+    if "chance" in table:
+        chance = cells.numbers(table, "chance")
+        remedy = "Expected 1 over the number of alternatives."
+        cells.check(table, (chance < 0) | (chance > 0.5), "chance", remedy)
+        tidy["chance"] = chance
+    return columns_first(tidy, [*SHOWN, *outcomes.columns])
 
 
-def _trials(table: pd.DataFrame) -> pd.DataFrame:
-    if "correct" not in table and not {"present", "response"} <= set(table):
-        if len(scores := psychopy_scores(table)) != 1:
-            found = f"Several columns could hold it: {listing(scores)}. " if scores else ""
-            raise InputError(
-                f"The trials have no column correct, nor both present and response. {found}"
-                "Rename the column, or pass a column mapping."
-            )
-        table = table.rename(columns={scores[0]: "correct"})
+def _with_outcome_column(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with a column `correct`, or with both `present` and `response`."""
+    if "correct" in table or {"present", "response"} <= set(table.columns):
+        return table
+    scores = psychopy_scores(table)
+    if len(scores) == 1:
+        return table.rename(columns={scores[0]: "correct"})
+    candidates = f"Several columns could hold it: {listing(scores)}. " if scores else ""
+    raise InputError(
+        f"The trials have no column correct, nor both present and response. {candidates}"
+        "Rename the column, or pass a column mapping."
+    )
+
+
+def _answered_trials(table: pd.DataFrame) -> pd.DataFrame:
     outcome = "correct" if "correct" in table else "response"
-    table = trial_rows(table, ["image", "direction"], [outcome])
-    blank = table[outcome].isna() | table[outcome].astype(str).str.fullmatch(r"(?i)|none|null|nan?")
+    table = trial_rows(table, names=["image", "direction"], answer=[outcome])
+    blank = cells.texts(table[outcome]).str.casefold().isin(["", "none", "null", "na", "nan"])
     if blank.all():
         raise InputError(f"The trials' column {outcome} is empty. Map the one that holds answers.")
     if blank.any():
         first = place(table, table.index[blank][0])
         warn(f"Rows with nothing under {outcome} are left out: {blank.sum()}. The first: {first}.")
-    table = saved_once(kept_rows(table, ~blank))
-
-    direction = cells.names(table, "direction")
-    guard = direction.str.casefold() == GUARD
-    scale, found_outcome = cells.numbers(table, "scale"), _outcome(table)
-    if "present" in found_outcome:
-        scale = scale.mask(scale.isna() & ~found_outcome["present"], 0)
-    if (bad := ~(np.isfinite(scale) & (scale >= 0)) & ~(guard & scale.isna())).any():
-        cells.refuse(table, bad, "scale", "Expected the scale shown: 0 or more, and no logarithm.")
-    tidy = table.drop(columns="gave_up", errors="ignore").assign(
-        participant=cells.names(table, "participant"),
-        image=cells.names(table, "image", optional=guard),
-        direction=direction.mask(guard, GUARD),
-        scale=scale.fillna(0),
-        **found_outcome,
-    )
-    if "chance" in table:
-        tidy["chance"] = chance = cells.numbers(table, "chance")
-        if (bad := (chance < 0) | (chance > 0.5)).any():
-            cells.refuse(table, bad, "chance", "Expected 1 over the number of alternatives.")
-    first_columns = [*SHOWN, *found_outcome]
-    return tidy[first_columns + [name for name in tidy if name not in first_columns]]
+    return kept_rows(table, ~blank)
 
 
-def _outcome(table: pd.DataFrame) -> dict[str, pd.Series]:
+def _outcomes(table: pd.DataFrame) -> pd.DataFrame:
+    """`correct` for a forced choice, and `present, response, correct` for yes/no."""
     if "present" not in table:
-        return {"correct": cells.flags(table, "correct", False, correct=True, incorrect=False)}
-    present = cells.flags(table, "present", False, **_PRESENCE)
+        return pd.DataFrame({"correct": _correct(table)})
+    present = _presence(table, "present")
     if "correct" in table:  # then `response` may well hold the names of keys
-        response = present == cells.flags(table, "correct", False, correct=True, incorrect=False)
+        correct = _correct(table)
+        response = present == correct
     else:
-        response = cells.flags(table, "response", False, **_PRESENCE)
-    return {"present": present, "response": response, "correct": present == response}
+        response = _presence(table, "response")
+        correct = present == response
+    return pd.DataFrame({"present": present, "response": response, "correct": correct})
+
+
+def _correct(table: pd.DataFrame) -> pd.Series:
+    return cells.flags(table, "correct", correct=True, incorrect=False)
+
+
+def _presence(table: pd.DataFrame, column: str) -> pd.Series:
+    return cells.flags(table, column, present=True, absent=False, different=True, same=False)
+
+
+def _scales(table: pd.DataFrame, outcomes: pd.DataFrame, is_catch: pd.Series) -> pd.Series:
+    """The scale is 0 where a catch trial, or a trial without the change, leaves it empty."""
+    scale = cells.numbers(table, "scale")
+    may_be_empty = is_catch
+    if "present" in outcomes:
+        may_be_empty = is_catch | ~outcomes["present"]
+    scale = scale.mask(scale.isna() & may_be_empty, 0)
+    valid = np.isfinite(scale) & (scale >= 0)
+    cells.check(table, ~valid, "scale", "Expected the scale shown: 0 or more, and no logarithm.")
+    return scale

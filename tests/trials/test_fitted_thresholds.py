@@ -21,7 +21,8 @@ def observer(rng, name, count=60, **thresholds):
 
 @pytest.mark.slow
 def test_one_observers_interval_holds_their_kappa_and_narrows_with_trials(rng):
-    study, true = dots_study([1, 4, 16]), 16 * 10 / 20
+    study = dots_study([1, 4, 16])
+    true = 16 * 10 / 20
 
     def kappa(count):
         trials = observer(rng, "me", count, d1=20, d4=12, d16=10)

@@ -6,8 +6,8 @@ from PIL import Image
 from scipy.stats import mannwhitneyu, spearmanr
 
 import jndkit as jk
-from jndkit.analysis import leaderboard
-from jndkit.responses import goepfert_pairs
+from jndkit import leaderboard
+from jndkit.datasets import goepfert_pairs
 from jndkit.topology import ToleranceSpace
 
 
@@ -35,7 +35,8 @@ def test_figures_match_scipy_and_brute_force(judged, tmp_path):
     [row] = jk.evaluate_pairs(pairs, "linf").itertuples()
     real = judged[judged.step > 0]
     rates = real.groupby("image")[["step", "different"]].mean()
-    yes, no = real.step[real.different], real.step[~real.different]
+    yes = real.step[real.different]
+    no = real.step[~real.different]
     assert row.spearman == pytest.approx(spearmanr(rates.step, rates.different).statistic)
     assert row.auc == pytest.approx(mannwhitneyu(yes, no).statistic / len(yes) / len(no))
     errors = {e: ((no > e).sum() / len(real), (yes <= e).sum() / len(real)) for e in (0, 2, 5, 12)}

@@ -22,7 +22,8 @@ def correct_share(scale, threshold, slope=3, lapse=0.02, chance=0.5):
 
 
 def staircase(rng, count, threshold, **curve):
-    scales, outcomes = [], []
+    scales = []
+    outcomes = []
     for _ in range(count):
         scales.append(next_scale(outcomes, 128))
         outcomes.append(rng.random() < correct_share(scales[-1], threshold, **curve))
@@ -36,13 +37,15 @@ def constant(rng, count, threshold, **curve):
 
 
 def yes_no(rng, count, threshold, blocked, slope=2):
-    scale, present = np.resize(np.geomspace(3, 48, 7), count), np.arange(count) % 2 == 0
+    scale = np.resize(np.geomspace(3, 48, 7), count)
+    present = np.arange(count) % 2 == 0
     d_prime = (scale / threshold) ** slope
     evidence = rng.normal(size=count) + d_prime * present
     response = evidence > (d_prime / 2 + 0.3 if blocked else 1.1)
-    return pd.DataFrame({"scale": scale * (present | blocked), "present": present}).assign(
-        response=response ^ (rng.random(count) < 0.01)
-    )
+    lapsed = rng.random(count) < 0.01
+    if not blocked:
+        scale = np.where(present, scale, 0)
+    return pd.DataFrame({"scale": scale, "present": present, "response": response ^ lapsed})
 
 
 @pytest.mark.slow
@@ -96,7 +99,8 @@ def test_a_slope_is_shared_where_trials_are_few_and_its_own_where_they_are_many(
 
 
 def test_thresholds_beyond_the_scales_shown_are_bounds(rng):
-    blind, keen = (staircase(rng, 60, t).assign(participant=f"{t}", **RAY) for t in (1e4, 0.2))
+    blind = staircase(rng, 60, threshold=1e4).assign(participant="blind", **RAY)
+    keen = staircase(rng, 60, threshold=0.2).assign(participant="keen", **RAY)
     with pytest.warns(jk.JndkitWarning, match="below the smallest scale shown"):
         fitted = jk.fit_trials(pd.concat([blind, keen]))
     expected = [[128, True, "lower"], [1, False, "upper"]]

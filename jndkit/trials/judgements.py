@@ -1,0 +1,149 @@
+"""Forced choices and same/different judgements of attacks, brought into one form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..core import InputError, Viewing
+from ..core.display import Display
+from ..responses.either import holds_trials
+from ..responses.tables import Source
+from ..scoring import distance
+from ..scoring.viewing import as_seen, measured
+from ..stimuli.protocol import GUARD
+from ..study import Study
+from ..study.cleaning import as_given
+from .pair_files import PAIR
+from .pairs import Images, picture
+
+# Same/different judgements have no catch trials, so pairs that nearly everybody sees serve instead.
+_OBVIOUS_SHARE = 0.85  # of the other judgements of the pair
+_FEWEST_OTHERS = 4  # judgements, for a pair to count as obvious
+_FEWEST_OBVIOUS = 4  # pairs, for a participant to be judged by them
+
+
+@dataclass(frozen=True, eq=False)
+class Judgements:
+    """Everybody's trials of attacks, and who is to be left out.
+
+    Attributes
+    ----------
+    trials : DataFrame
+        `participant, attack, image, correct`; the pair's `visibility`; and `alarms`, which is the
+        participant's rate of false alarms, or NaN in a forced choice.
+    reasons : dict
+        Why each excluded participant is excluded.
+    conditions : str
+        A sentence about the display.
+    """
+
+    trials: pd.DataFrame
+    reasons: dict[str, str]
+    conditions: str
+
+
+def forced_choices(study: Study, responses: Source | None) -> Judgements:
+    """The answers to a study of pairs, in which each direction is an attack."""
+    table = as_given(study, responses)
+    if not holds_trials(table) or "present" in table:
+        raise InputError("Expected forced-choice trials, with a column correct.")
+    reasons = _failed_catch_trials(study, table)
+    trials = table[table["direction"] != GUARD].assign(alarms=np.nan, visibility=np.nan)
+    pixels_per_degree = measured(trials[~trials["participant"].isin(reasons)])
+
+    shown = trials.groupby(["image", "direction", "scale"]).groups
+    for (image, attack, scale), rows in shown.items():
+        ray = as_seen(study, study.ray(image, attack), pixels_per_degree)
+        viewing = ray.viewing or study.viewing
+        visibility = distance(ray.origin, ray.at(scale), "visibility", viewing=viewing)
+        trials.loc[rows, "visibility"] = visibility
+
+    in_study_order = trials.sort_values(
+        "direction", key=lambda names: names.map(study.directions.index), kind="stable"
+    )
+    trials = in_study_order.rename(columns={"direction": "attack"})
+    return Judgements(trials, reasons, _display(study, pixels_per_degree))
+
+
+def _failed_catch_trials(study: Study, table: pd.DataFrame) -> dict[str, str]:
+    catch = table[table["direction"] == GUARD]
+    if study.guard is None or catch.empty:
+        return {}
+    reasons = {}
+    for who in table["participant"].unique():
+        correct = catch.loc[catch["participant"] == who, "correct"]
+        missed = (~correct).sum()
+        if missed > study.guard.misses:
+            reasons[who] = f"missed {missed} of {len(correct)} catch trials"
+        elif len(correct) < study.guard.trials:
+            reasons[who] = f"answered {len(correct)} of {study.guard.trials} catch trials"
+    return reasons
+
+
+def _display(study: Study, pixels_per_degree: np.ndarray) -> str:
+    if np.isnan(pixels_per_degree).all():
+        return str(Display(study.viewing, study.protocol.magnification))
+    median = np.nanmedian(pixels_per_degree)
+    return f"Display: measured, at a median of {median:.3g} picture pixels a degree."
+
+
+def same_different(table: pd.DataFrame, images: Images, viewing: Viewing | None) -> Judgements:
+    """Judgements as `read_pairs` gives them, with a column that names each attack.
+
+    A trial's `correct` is the mean of its hit and of its participant's correct rejections, so
+    that guessing gives a half here too, whichever answer a person favours.
+    """
+    naming = [name for name in ("attack", "method") if name in table]
+    if not naming:
+        raise InputError("The judgements need a column attack, or method, that names each attack.")
+    visibility = _visibility_of_pairs(table, images, viewing)
+    identical = table[visibility == 0]
+    changed = table.assign(visibility=visibility)[visibility > 0]
+    if identical.empty:
+        raise InputError(
+            "Without pairs of identical pictures, 'different' cannot be told from a guess."
+        )
+
+    alarms = identical.groupby("participant")["different"].mean()
+    reasons = _missed_obvious_pairs(changed)
+    for who in changed["participant"].unique():
+        if who not in alarms.index:
+            reasons.setdefault(who, "saw no identical pair")
+    for who, rate in alarms[alarms >= 0.5].items():
+        reasons[who] = f"called {rate:.0%} of identical pairs different"
+
+    own_alarms = changed["participant"].map(alarms)
+    trials = changed.assign(
+        attack=changed[naming[0]],
+        image=changed["reference"],
+        alarms=own_alarms,
+        correct=(changed["different"] + 1 - own_alarms) / 2,
+    )
+    return Judgements(trials, reasons, str(Display.of(viewing, None, None, None)))
+
+
+def _visibility_of_pairs(
+    table: pd.DataFrame, images: Images, viewing: Viewing | None
+) -> np.ndarray:
+    """Each row's `visibility`, which is 0 only for identical pictures."""
+    visibility = np.zeros(len(table))
+    for (reference_name, image_name), rows in table.groupby(PAIR).indices.items():
+        reference = picture(table, images, reference_name)
+        image = picture(table, images, image_name)
+        visibility[rows] = distance(reference, image, "visibility", viewing=viewing)
+    return visibility
+
+
+def _missed_obvious_pairs(changed: pd.DataFrame) -> dict[str, str]:
+    """Those who miss at least half of the pairs that nearly all the others see."""
+    by_pair = changed.groupby(PAIR)["different"]
+    others = by_pair.transform("size") - 1
+    others_who_saw = by_pair.transform("sum") - changed["different"]
+    is_obvious = (others >= _FEWEST_OTHERS) & (others_who_saw >= _OBVIOUS_SHARE * others)
+
+    reasons = {}
+    for who, seen in changed[is_obvious].groupby("participant")["different"]:
+        if len(seen) >= _FEWEST_OBVIOUS and seen.mean() <= 0.5:
+            reasons[who] = f"missed {1 - seen.mean():.0%} of the pairs that nearly all others saw"
+    return reasons
