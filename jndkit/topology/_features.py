@@ -1,51 +1,96 @@
-"""Feature representations (section 3.2) and Tversky's similarity (section 6).
+"""Feature representations (section 3.2) and Tversky's similarity (section 6)."""
 
-`features` is a set of features for each point, or a sparse matrix with a row a point.
-"""
-
-from collections.abc import Hashable, Mapping
-from typing import Any
+import itertools
+from collections.abc import Hashable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..core import InputError
+from ._relation import boolean_matrix
+
+# A set of features for each point, or a matrix of points by features.
+Features = Iterable[Iterable[Hashable]] | np.ndarray | sparse.sparray | sparse.spmatrix
 
 
-def incidence(features: Any) -> tuple[sparse.csr_array, list[Hashable]]:
-    """A boolean matrix of points by features, and the features' names."""
+class Incidence(NamedTuple):
+    """Which point has which feature, as a boolean matrix, and the names of its columns."""
+
+    matrix: sparse.csr_array
+    names: list[Hashable]
+
+
+def incidence(features: Features) -> Incidence:
     if sparse.issparse(features) or (isinstance(features, np.ndarray) and features.ndim == 2):
         matrix = sparse.csr_array(features != 0)
-        return matrix, list(range(matrix.shape[1]))
+        return Incidence(matrix, list(range(matrix.shape[1])))
+
     try:
-        sets = [dict.fromkeys(own) for own in features]
+        sets = [dict.fromkeys(own) for own in features]  # unlike a set, it keeps their order
     except TypeError:
         raise InputError("The features must be a set for each point, or a matrix.") from None
-    names = {name: i for i, name in enumerate(dict.fromkeys(f for own in sets for f in own))}
-    columns = np.array([names[name] for own in sets for name in own], dtype=int)
-    rows = np.repeat(np.arange(len(sets)), [len(own) for own in sets])
-    matrix = sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (len(sets), len(names)))
-    return matrix, list(names)
+    column_of: dict[Hashable, int] = {}
+    rows = []
+    columns = []
+    for point, own in enumerate(sets):
+        for name in own:
+            rows.append(point)
+            columns.append(column_of.setdefault(name, len(column_of)))
+    shape = (len(sets), len(column_of))
+    matrix = boolean_matrix(np.array(rows, dtype=int), np.array(columns, dtype=int), shape)
+    return Incidence(matrix, list(column_of))
 
 
-def indiscernible_sets(features: Any) -> list[np.ndarray]:
-    """The classes of points that have exactly the same features."""
-    matrix = incidence(features)[0].sorted_indices()
-    classes: dict[bytes, list[int]] = {}
-    for point, own in enumerate(np.split(matrix.indices, matrix.indptr[1:-1])):
-        classes.setdefault(own.tobytes(), []).append(point)
-    return [np.array(points) for points in classes.values()]
+def _members_of_rows(matrix: sparse.csr_array) -> list[np.ndarray]:
+    """For each row, the columns at which it is true."""
+    matrix = matrix.sorted_indices()
+    return [matrix.indices[start:end] for start, end in itertools.pairwise(matrix.indptr)]
 
 
-def semantic_clusters(features: Any) -> dict[Hashable, np.ndarray]:
-    """For each feature, the points that have it (eq. 4). A hypothetical feature has none."""
+def indiscernible_sets(features: Features) -> list[np.ndarray]:
+    """Group the points that have exactly the same features.
+
+    Parameters
+    ----------
+    features : list of sets, or matrix
+        The features of each point, or a boolean matrix of shape (points, features).
+
+    Returns
+    -------
+    list of ndarray
+        The points of each group.
+
+    Examples
+    --------
+    >>> indiscernible_sets([{"red", "round"}, {"red"}, {"round", "red"}])
+    [array([0, 2]), array([1])]
+    """
+    groups: dict[bytes, list[int]] = {}
+    for point, own in enumerate(_members_of_rows(incidence(features).matrix)):
+        groups.setdefault(own.tobytes(), []).append(point)
+    return [np.array(points) for points in groups.values()]
+
+
+def semantic_clusters(features: Features) -> dict[Hashable, np.ndarray]:
+    """The semantic cluster of each feature (eq. 4).
+
+    Parameters
+    ----------
+    features : list of sets, or matrix
+        The features of each point, or a boolean matrix of shape (points, features).
+
+    Returns
+    -------
+    dict
+        For each feature, the points that have it. A hypothetical feature has none.
+    """
     matrix, names = incidence(features)
-    by_feature = matrix.tocsc()
-    return dict(zip(names, np.split(by_feature.indices, by_feature.indptr[1:-1]), strict=False))
+    return dict(zip(names, _members_of_rows(matrix.T.tocsr()), strict=True))
 
 
 def contrast_similarity(
-    features: Any,
+    features: Features,
     salience: Mapping[Hashable, float] | None = None,
     theta: float = 1,
     alpha: float = 0.5,
@@ -53,16 +98,30 @@ def contrast_similarity(
 ) -> np.ndarray:
     """Tversky's s(x, y) = theta f(x and y) - alpha f(x but not y) - beta f(y but not x).
 
-    f adds up the `salience` of features, which is 1 each by default.
+    Parameters
+    ----------
+    features : list of sets, or matrix
+        The features of each point, or a boolean matrix of shape (points, features).
+    salience : dict, optional
+        What f adds up for each feature; by default 1.
+    theta, alpha, beta : float
+        The weights of the three terms, each 0 or more.
+
+    Returns
+    -------
+    ndarray
+        s, of shape (points, points).
     """
     matrix, names = incidence(features)
-    values = np.array(
-        [1 if salience is None else salience.get(name, np.nan) for name in names], float
-    )
+    values = np.ones(len(names))
+    if salience is not None:
+        values = np.array([salience.get(name, np.nan) for name in names], dtype=float)
     if not (values >= 0).all() or min(theta, alpha, beta) < 0:
         raise InputError(
             "Every feature needs a salience; those, theta, alpha and beta are 0 or more."
         )
     shared = (matrix.multiply(values) @ matrix.T.astype(float)).toarray()
     own = shared.diagonal()
-    return theta * shared - alpha * (own[:, None] - shared) - beta * (own - shared)
+    only_in_x = own[:, None] - shared
+    only_in_y = own[None, :] - shared
+    return theta * shared - alpha * only_in_x - beta * only_in_y

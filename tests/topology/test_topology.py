@@ -17,41 +17,41 @@ from jndkit.topology import ToleranceSpace
 
 
 class Brute:
+    """A random small `space`, with its neighbourhoods, distances and sets worked out by hand."""
+
     def __init__(self, rng, most=7):
-        self.n = n = int(rng.integers(2, most + 1))
-        upper = np.triu(rng.random((n, n)) < rng.choice([0.15, 0.4, 0.8]), 1)
-        matrix, weights = upper | upper.T, rng.integers(1, 4, n)
-        self.space = ToleranceSpace(
-            matrix if rng.random() < 0.5 else sparse.coo_matrix(matrix), weights
-        )
-        self.points = range(n)
+        self.n = int(rng.integers(2, most + 1))
+        self.points = range(self.n)
+        upper = np.triu(rng.random((self.n, self.n)) < rng.choice([0.15, 0.4, 0.8]), 1)
+        matrix = upper | upper.T
+        self.weights = rng.integers(1, 4, self.n)
+        given = matrix if rng.random() < 0.5 else sparse.coo_matrix(matrix)
+        self.space = ToleranceSpace(given, self.weights)
+
         self.near = [frozenset({x, *np.flatnonzero(matrix[x]).tolist()}) for x in self.points]
-        self.mu = lambda points: Fraction(int(sum(weights[x] for x in points)), int(weights.sum()))
         self.steps = np.where(matrix, 1, np.inf)
         np.fill_diagonal(self.steps, 0)
-        for k in self.points:
+        for k in self.points:  # Floyd and Warshall's shortest paths
             self.steps = np.minimum(self.steps, self.steps[:, [k]] + self.steps[k])
-        self.sets = sorted({tuple(np.flatnonzero(row < np.inf)) for row in self.steps})
-        self.set_of = np.array(
-            [next(i for i, s in enumerate(self.sets) if x in s) for x in self.points]
-        )
+        own_sets = [tuple(np.flatnonzero(row < np.inf)) for row in self.steps]
+        self.sets = sorted(set(own_sets))
+        self.set_of = np.array([self.sets.index(own) for own in own_sets])
+
+    def mu(self, points):
+        return Fraction(int(sum(self.weights[x] for x in points)), int(self.weights.sum()))
 
     def ambiguous(self, labels):
         return [x for x in self.points if any(labels[y] != labels[x] for y in self.near[x])]
 
     def opens(self):
+        """The neighbourhoods, closed under union and intersection."""
         found = {frozenset(), frozenset(self.points), *self.near}
-        while (
-            more := {
-                op(a, b)
-                for a in found
-                for b in found
-                for op in (frozenset.union, frozenset.intersection)
-            }
-            - found
-        ):
+        while True:
+            pairs = list(itertools.combinations(found, 2))
+            more = {a | b for a, b in pairs} | {a & b for a, b in pairs}
+            if more <= found:
+                return found
             found |= more
-        return found
 
 
 def spaces(count, most=7):
@@ -70,8 +70,8 @@ def test_graph_and_distance():
             assert b.space.graph_distance(x, y) == d
             assert b.space.perceptual_distance(x, y) == (1 if d == np.inf else d / (1 + d))
         assert b.space.is_transitive() == (2 not in b.steps)
-        if triple := b.space.intransitive_triple():
-            x, y, z = triple
+        if not b.space.is_transitive():
+            x, y, z = b.space.intransitive_triple()
             assert y in b.near[x] and z in b.near[y] and z not in b.near[x]
             intransitive += 1
     assert 20 < intransitive < 80
@@ -80,13 +80,15 @@ def test_graph_and_distance():
 def test_topology_continuity_and_boundaries():
     seen = set()
     for b, rng in spaces(150, most=6):
-        opens, pairs = b.opens(), list(itertools.permutations(b.points, 2))
+        opens = b.opens()
+        pairs = list(itertools.permutations(b.points, 2))
         assert b.space.open_sets() == opens
         apart = {(x, y) for x, y in pairs if any(x in u and y not in u for u in opens)}
         assert b.space.is_t0() == all((x, y) in apart or (y, x) in apart for x, y in pairs)
         assert b.space.is_t1() == (len(apart) == len(pairs))
         labels = rng.integers(0, 2, b.n)
-        zeros, ones = (frozenset(np.flatnonzero(labels == c).tolist()) for c in (0, 1))
+        zeros = frozenset(np.flatnonzero(labels == 0).tolist())
+        ones = frozenset(b.points) - zeros
         assert b.space.is_continuous(labels) == ({zeros, ones} <= opens)
         border = [x for x in b.points if all(u & zeros and u & ones for u in opens if x in u)]
         assert list(b.space.boundary(labels, 0)) == border
@@ -136,7 +138,8 @@ def test_observations_3_and_4_certificates():
         classes = [np.flatnonzero(truth == c) for c in np.unique(truth)]
         recalls = [b.mu(x for x in c if labels[x] == truth[x]) / b.mu(c) for c in classes]
         k = max(b.mu(np.flatnonzero(truth == truth[x])) / b.mu(b.near[x]) for x in b.points)
-        right, wrong = (set(np.flatnonzero(m)) for m in (labels == truth, labels != truth))
+        right = set(np.flatnonzero(labels == truth))
+        wrong = set(b.points) - right
         assert b.space.k_bar(truth) == pytest.approx(k)
         assert b.space.accuracy(labels, truth) == pytest.approx(b.mu(right))
         assert b.space.recall(labels, truth).tolist() == pytest.approx(recalls)
@@ -154,7 +157,9 @@ def test_observations_3_and_4_certificates():
 
 
 def test_rounding_grants_no_certificate():
-    space, truth, labels = ToleranceSpace(np.eye(5)), [0] * 5, [0, 0, 0, 0, 1]
+    space = ToleranceSpace(np.eye(5))
+    truth = [0, 0, 0, 0, 0]
+    labels = [0, 0, 0, 0, 1]
     assert not space.is_hypersensitive(labels, truth)
     assert not space.certainly_hypersensitive(labels, truth)
 
@@ -210,7 +215,8 @@ def test_features():
 def test_eq_15_prototypes_and_fringe():
     mixed = 0
     for b, rng in spaces(150):
-        salience, (theta, alpha, beta) = rng.uniform(0.5, 3, len(b.sets)), rng.uniform(0.1, 2, 3)
+        salience = rng.uniform(0.5, 3, len(b.sets))
+        theta, alpha, beta = rng.uniform(0.1, 2, 3)
         features = [{(s, 0), (s, 1)} for s in b.set_of]
         halves = {(s, part): salience[s] / 2 for s in range(len(b.sets)) for part in (0, 1)}
         s = topology.contrast_similarity(features, halves, theta, alpha, beta)
