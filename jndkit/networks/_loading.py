@@ -24,8 +24,9 @@ def load_network(
 ) -> Network:
     """Load a classifier.
 
-    A module of your own runs as it is, in eval mode, on N x 3 x H x W values in 0-1. A bare timm or
-    torchvision model gets its library's mean and std unless you state others.
+    A module of your own runs as it is, in eval mode, on N x 3 x H x W values in 0-1. One that takes
+    only one channel gets N x 1 x H x W, and needs grey pictures. A bare timm or torchvision model
+    gets its library's mean and std unless you state others.
 
     Parameters
     ----------

@@ -140,6 +140,25 @@ class Network:
             return f"class {int(label)}"
         return _imagenet_names()[int(label)]
 
+    def channels(self, image: ImageLike) -> int:
+        """How many channels the network takes. A module of your own is run once to tell.
+
+        Parameters
+        ----------
+        image : array_like
+            A picture like those that it will get: H x W x 3 or H x W, in 0-255.
+
+        Returns
+        -------
+        int
+            1 for a module that runs on one channel only, and otherwise 3. The former takes grey
+            pictures of either shape, and a picture in colour is an `InputError`.
+        """
+        runner = self._runner()
+        if runner.borrowed:
+            self.outputs([as_image(image, "The image")], features=False)
+        return runner.channels or 3
+
     def tensor(self, images: Sequence[np.ndarray]) -> torch.Tensor:
         """Images as a batch for `logits` and `features`.
 
@@ -165,7 +184,7 @@ class Network:
         Parameters
         ----------
         batch : torch.Tensor
-            N x 3 x H x W, in 0-1.
+            N x 3 x H x W or N x 1 x H x W, in 0-1.
 
         Returns
         -------
@@ -181,7 +200,7 @@ class Network:
         Parameters
         ----------
         batch : torch.Tensor
-            N x 3 x H x W, in 0-1.
+            N x 3 x H x W or N x 1 x H x W, in 0-1.
 
         Returns
         -------

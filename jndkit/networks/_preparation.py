@@ -33,7 +33,10 @@ class Preparation:
         size = self.size or tuple(max(side, self.smallest) for side in own_size)
         if size == own_size:
             return batch
-        return functional.interpolate(batch, size, mode="bilinear", antialias=True)
+        # Apple's GPUs have no backward pass for an antialiased resize, so the CPU stands in.
+        source = batch.cpu() if batch.device.type == "mps" else batch
+        resized = functional.interpolate(source, size, mode="bilinear", antialias=True)
+        return resized.to(batch.device)
 
 
 def unwrapped(module: nn.Module) -> nn.Module:

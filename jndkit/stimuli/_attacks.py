@@ -94,6 +94,8 @@ def pgd(
     def attack() -> np.ndarray:
         rng = np.random.default_rng(seed)
         change = rng.integers(-int(epsilon), int(epsilon) + 1, original.shape).astype(float)
+        if original.ndim == 3 and classifier.channels(original) == 1:
+            change = change[..., :1]  # the same in every channel, so that the picture stays grey
         goal = _goal(original, classifier, target, rng)
         for done in range(steps):
             # Once the attack has succeeded by far, its gradient may round to zero.
