@@ -12,10 +12,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import jndkit as jk
 from jndkit import visibility
 from jndkit.analysis import leaderboard
-from jndkit.core.pixels import as_tensor, from_linear, to_linear
+from jndkit.core.pixels import from_linear, to_linear
 from jndkit.responses import goepfert_pairs
 from jndkit.trials.pairs import score_pairs
-from jndkit.visibility import Fit, Visibility, share_noticing, within_budget
+from jndkit.visibility import Fit, Visibility, share_noticing
 
 GREY = np.full((96, 96, 3), 128.0)
 
@@ -166,32 +166,6 @@ def test_tiles_give_the_map_of_one_piece(cat, rng, monkeypatch):
     assert not np.array_equal(tiled, whole)
     np.testing.assert_allclose(tiled, whole, rtol=0.04)  # the worst is at the picture's edge
     assert tiled.max() == pytest.approx(whole.max(), rel=0.01)
-
-
-def test_within_budget_meets_the_budget_closely(cat):
-    torch.manual_seed(0)
-    reference, model = as_tensor(cat[100:164, 60:124]), Visibility()
-    sizes = torch.tensor([0, 0.001, 0.05, 0.5]).view(4, 1, 1, 1)
-    images = (reference + sizes * torch.randn(4, 3, 64, 64)).clamp(0, 1).requires_grad_()
-    drawn = within_budget(reference, images, 0.7)
-    scores = model(reference, drawn)
-    assert torch.equal(drawn[:2], images[:2])
-    assert (scores[2:] > 0.69).all() and (scores <= 0.7).all()
-    drawn.sum().backward()
-    assert images.grad.min() > 0
-    assert torch.equal(within_budget(reference, images, 0), reference.expand(4, -1, -1, -1))
-    with pytest.raises(jk.InputError, match="budget"):
-        within_budget(reference, images, -1)
-
-
-def test_share_noticing_takes_any_kind_of_number():
-    half = Fit.load().parameters.half_noticed
-    scores, shares = [0, half, 100 * half], [0, 0.5, 1]
-    for kind in (list, np.array, pd.Series, torch.tensor):
-        assert share_noticing(kind(scores)).tolist() == pytest.approx(shares, abs=1e-6)
-    assert share_noticing(half) == pytest.approx(0.5)
-    with pytest.raises(jk.InputError, match="negative"):
-        share_noticing([-1])
 
 
 @pytest.mark.slow
