@@ -13,6 +13,7 @@ from ..stimuli import Ray
 from ..stimuli.directions import ADVERSARIAL, CRAFTED
 from ..stimuli.protocol import GUARD
 from ..study import Study
+from ._names import shortened
 from .style import GREEN, GREY, RED, SKY, WIDTH, YELLOW, Figure, blank_figure, grid, picture, styled
 
 _FEW_DIRECTIONS = 15  # up to this many, panels are large enough for an inset
@@ -186,12 +187,14 @@ def trial_order(study: Study) -> Figure:
     figure = blank_figure(0.42 * rows + 0.5)
     axes = figure.subplots()
 
+    images = shortened(shown["image"], letters=12)  # the trial's number shares this line
+    directions = shortened(shown["direction"], letters=16)
     for trial, image, direction in shown.itertuples(index=False):
         row, column = divmod(trial - 1, _TRIALS_IN_A_ROW)
         colour = _TRIAL_COLOURS[_kind_of(direction)]
         axes.add_patch(Rectangle((column, row), 0.96, 0.9, color=colour, alpha=0.3, lw=0))
         axes.text(column + 0.03, row + 0.08, str(trial), fontsize=6, va="top", color=GREY)
-        label = GUARD if direction == GUARD else f"{image[:12]}\n{direction[:16]}"
+        label = GUARD if direction == GUARD else f"{images[image]}\n{directions[direction]}"
         axes.text(column + 0.5, row + 0.47, label, ha="center", va="center", fontsize=7)
     axes.set(xlim=(0, _TRIALS_IN_A_ROW), ylim=(rows, 0))
     axes.axis("off")

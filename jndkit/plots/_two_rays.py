@@ -15,6 +15,7 @@ from ..core import footnote
 from ..scoring import Distances, label_ladder, ladder
 from ..stimuli import Ray
 from . import style
+from ._names import shortened
 from .style import Figure, blank_figure, log_axis, picture, styled
 
 if TYPE_CHECKING:
@@ -110,9 +111,10 @@ def _one_ray(
     left.suptitle(title, x=0.03, ha="left", fontweight="bold")
     stops = _stops(ray, along, error)
     labels = label_ladder(ray, network, list(stops.values()))["name"]
+    short = shortened(labels, _LABEL_LETTERS)
     pictures = left.subplots(2, 2).flat
     for axes, (what, scale), label in zip(pictures, stops.items(), labels, strict=True):
-        heading = f"{what}: scale {scale:.3g}\n{label[:_LABEL_LETTERS]}"
+        heading = f"{what}: scale {scale:.3g}\n{short[label]}"
         picture(axes, ray.at(scale), heading, fontsize=6.5)
 
     axes = right.subplots()
@@ -183,9 +185,8 @@ def _label_strip(axes: Axes, along: pd.DataFrame) -> None:
     strip.broken_barh(spans, (0, 1), facecolors=faces, antialiased=False)
 
     names = along.groupby("label")["name"].first()
-    handles = [
-        Patch(color=colours[label], label=names[label][:_LABEL_LETTERS]) for label in colours
-    ]
+    short = shortened(names, _LABEL_LETTERS)
+    handles = [Patch(color=colour, label=short[names[label]]) for label, colour in colours.items()]
     if labels.nunique() > len(colours):
         handles.append(Patch(color="black", label="others"))
     axes.legend(

@@ -17,6 +17,7 @@ from matplotlib import figure, ticker
 from matplotlib.axes import Axes
 
 from ..core import footnote
+from ._names import on_two_lines, shortened
 
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
@@ -33,6 +34,7 @@ PALE_GREY = "#eeeeee"  # for a region behind the data
 WIDTH = 7.2  # inches: the full width of a two-column paper
 COLUMN = 3.45  # inches: one of its columns
 PER_PAGE = 3  # images on one page of a figure
+_LETTERS_IN_ROW_LABEL = 26  # on one line; more would leave the panels too little room
 
 # matplotlib types its settings' names one by one, so a plain dict of them needs `Any`.
 _STYLE: Any = {
@@ -169,8 +171,10 @@ def picture(axes: Axes, image: np.ndarray, title: str = "", fontsize: float = 7.
 
 
 def attack_rows(axes: Axes, names: Iterable[object]) -> None:
-    """Name the rows of a panel, from the top down."""
-    labels = [str(name)[:24] for name in names]
+    """Name the rows of a panel, from the top down. A long name takes two lines."""
+    texts = [str(name) for name in names]
+    short = shortened(texts, 2 * _LETTERS_IN_ROW_LABEL)
+    labels = [on_two_lines(short[text], _LETTERS_IN_ROW_LABEL) for text in texts]
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
 
@@ -181,7 +185,8 @@ def rendered(drawn: figure.Figure) -> tuple[bytes, bytes]:
     if engine and isinstance(drawn, Figure):
         # Left to itself, matplotlib draws a figure once more for each file, to lay it out.
         with mpl.rc_context(drawn._look):
-            drawn.set_dpi(mpl.rcParams["savefig.dpi"])
+            if mpl.rcParams["savefig.dpi"] != "figure":  # as it is outside a `look`
+                drawn.set_dpi(mpl.rcParams["savefig.dpi"])
             engine.execute(drawn)
             drawn.set_layout_engine(None)
     png = _saved(drawn, format="png")

@@ -8,6 +8,7 @@ from matplotlib.patches import Rectangle
 import jndkit as jk
 from jndkit import plots
 from jndkit.networks import load_network
+from jndkit.plots import style
 
 SCALES = {"d1": [20, 40, 80, None], "d100": [4, 8, 16, 6]}
 
@@ -87,3 +88,45 @@ def test_a_figure_of_simulated_answers_says_so(result):
         pages = [*plots.box_plots(found.distances, ["l1"]), *plots.forest(found.kappa)]
         for page in [*pages, *plots.survival_curves(found.distances)]:
             assert ("no evidence about people" in texts(page())) == (found is simulated)
+
+
+def test_attacks_whose_long_names_differ_at_the_end_keep_their_names_and_leave_room():
+    names = [f"autoattack_standard_resnet50_linf_eps{size}" for size in (2, 4, 8)]
+    with style.look():
+        figure = style.blank_figure(2)
+        panels = style.grid(figure, 4, 4, sharey=True)
+        style.attack_rows(panels[0], names)
+    style.rendered(figure)
+    assert [label.get_text().replace("\n", "") for label in panels[0].get_yticklabels()] == names
+    assert min(axes.get_position().width for axes in panels) > 0.15
+
+
+@pytest.mark.parametrize("letters", [12, 18, 52])
+def test_shortened_names_fit_and_stay_apart_wherever_they_differ(letters, rng):
+    for _ in range(200):
+        length = rng.integers(1, 90)
+        names = set()
+        for _ in range(rng.integers(1, 15)):
+            name = np.full(length + rng.integers(2), "a")
+            name[rng.integers(length, size=2)] = rng.choice(list("bc_…"), 2)
+            names.add("".join(name))
+        labels = style.shortened(sorted(names), letters)
+        assert len(set(labels.values())) == len(names)
+        assert all(len(label) <= letters for label in labels.values())
+        assert all(labels[name] == name for name in names if len(name) <= letters)
+        for label in labels.values():
+            lines = style.on_two_lines(label, letters // 2).split("\n")
+            assert "".join(lines) == label and max(map(len, lines)) <= letters // 2
+
+
+def test_a_shortened_name_shows_a_difference_in_its_middle():
+    names = [f"a_long_shared_beginning_{norm}_and_a_long_shared_end" for norm in ("l2", "linf")]
+    first, second = style.shortened(names, 18).values()
+    assert "l2" in first and "linf" in second
+
+
+def test_the_order_of_trials_tells_long_names_apart():
+    ray = dots_study([1]).ray("wall", "d1")
+    keys = [(f"validation_image_{i}", f"gaussian_noise_sigma_{j}") for i in (1, 2) for j in (1, 2)]
+    figure = plots.trial_order(jk.Study(dict.fromkeys(keys, ray)))
+    assert len({text.get_text() for text in figure.axes[0].texts[1::2]}) == 4
