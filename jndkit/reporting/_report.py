@@ -1,24 +1,58 @@
-"""A results folder's `report.html` and `provenance.json`, and the index of all the reports."""
+"""A results folder's report, provenance and references, and the index of all the reports."""
 
 import json
+import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..core import write_atomic
 from ..core.freshness import versions
-from . import html
+from . import _numbering, _references, html
 from .record import RECORDS, STAGES, Item, Record, current
 
 _OURS = b'content="jndkit"'  # every page that jndkit writes names it as its generator
+_FORMATS = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX", ".png": "PNG", ".pdf": "PDF"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An item in its place in a report. Only a table or a figure has more than the item."""
+
+    item: Item
+    name: str = ""  # of its files
+    downloads: tuple[tuple[str, str], ...] = ()  # each file's format and path
+
+    @property
+    def anchor(self) -> str:
+        return f"{self.item['kind']}-{self.name}"
+
+    @property
+    def label(self) -> str:
+        """Such as "Table 2". It is empty unless one of the papers numbers this result."""
+        return _numbering.label(self.name)
+
+    @property
+    def is_in_contents(self) -> bool:
+        return bool(self.name) and "(Continued.)" not in self.item["text"]
+
+    @property
+    def summary(self) -> str:
+        """The first sentence of its caption."""
+        caption = self.item["text"].removeprefix(f"{self.label}. ")
+        return re.split(r"(?<=\.) ", caption)[0]
 
 
 @dataclass(frozen=True)
 class Section:
     """What one notebook showed."""
 
-    title: str
-    items: list[Item]
+    notebook: str
+    entries: list[Entry]
+
+    @property
+    def title(self) -> str:
+        return self.notebook.partition("_")[2].replace("_", " ").capitalize()
 
 
 @dataclass(frozen=True)
@@ -30,21 +64,18 @@ class Report:
     provenance: dict[str, Any]
     finished: dict[str, Record]
     lacking: list[str]  # the notebooks that it needs, and that have not finished
+    sections: list[Section]
+    paper: _references.Reference | None  # the one that it regenerates
 
     @property
     def findings(self) -> list[str]:
         return [text for record in self.finished.values() for text in record.headlines()]
 
-    def sections(self) -> list[Section]:
-        """A warning that several notebooks gave is in the first one's section only."""
-        sections = []
-        warned: set[str] = set()
-        for notebook, record in self.finished.items():
-            title = notebook.partition("_")[2].replace("_", " ").capitalize()
-            items = [item for item in record.items if item["text"] not in warned]
-            sections.append(Section(title, items))
-            warned.update(record.warnings())
-        return sections
+    @property
+    def numbered(self) -> list[Entry]:
+        """The tables and figures that have a number in a paper: tables first, and in order."""
+        entries = [entry for section in self.sections for entry in section.entries if entry.label]
+        return sorted(entries, key=lambda entry: (entry.item["kind"] != "table", entry.label))
 
     def picture(self, item: Item) -> str:
         """A figure as an address that holds it, so that the report can be sent as one file."""
@@ -53,13 +84,29 @@ class Report:
 
 
 def publish(folder: Path) -> None:
-    """Write the folder's report and provenance, and the index beside the folder."""
+    """Write the folder's report, provenance and references, and the index beside the folder."""
     report = read_report(folder)
     provenance = report.provenance | {"versions": versions()}
     write_atomic(folder / "provenance.json", json.dumps(provenance, indent=1) + "\n")
-    page = html.page("report", title=report.title, report=report, provenance=provenance)
+
+    references = _references.of_run(report.finished, str(provenance["network"]))
+    bibliography = _references.bibliography(references)
+    write_atomic(folder / "references.bib", bibliography)
+
+    index = folder.parent / "index.html"
+    index_is_ours = not index.exists() or _OURS in index.read_bytes()
+    page = html.page(
+        "report",
+        title=report.title,
+        report=report,
+        provenance=provenance,
+        references=references,
+        bibliography=bibliography,
+        has_index=index_is_ours,
+    )
     write_atomic(folder / "report.html", page)
-    _write_index(folder.parent)
+    if index_is_ours:
+        write_atomic(index, _index_of(folder.parent))
 
 
 def read_report(folder: Path) -> Report:
@@ -79,14 +126,43 @@ def read_report(folder: Path) -> Report:
     if provenance.get("study") == folder.name and "12_judged_pairs" not in begun:
         needed = [*STAGES, *(name for name in begun if name not in STAGES)]
     lacking = [name for name in needed if name not in finished]
-    return Report(folder, title, provenance, finished, lacking)
+
+    paper = None
+    if "08_doppelgangers" in begun:
+        paper = _references.works()["kamberov2025"].reference()
+        title = f"Kamberov (2025): {title}"
+    elif provenance.get("study") == folder.name == "sen2020":
+        paper = _references.works()["sen2020"].reference()
+    return Report(folder, title, provenance, finished, lacking, _sections(finished), paper)
 
 
-def _write_index(out: Path) -> None:
-    index = out / "index.html"
-    if index.exists() and _OURS not in index.read_bytes():
-        return  # somebody's own page
+def _sections(finished: dict[str, Record]) -> list[Section]:
+    """A warning that several notebooks gave is in the first one's section only."""
+    sections = []
+    warned: set[str] = set()
+    for notebook, record in finished.items():
+        items = [item for item in record.items if item["text"] not in warned]
+        sections.append(Section(notebook, [_entry(item, record) for item in items]))
+        warned.update(record.warnings())
+    return sections
+
+
+def _entry(item: Item, record: Record) -> Entry:
+    if "file" not in item:
+        return Entry(item)
+    file = PurePosixPath(item["file"])
+    files = {name: str(file.with_suffix(suffix)) for suffix, name in _FORMATS.items()}
+    downloads = tuple((name, path) for name, path in files.items() if path in record.written)
+    return Entry(item, file.stem, downloads)
+
+
+def _index_of(out: Path) -> str:
     reports = [read_report(found.parent) for found in sorted(out.glob(f"*/{RECORDS}"))]
     # In the order of their first notebooks. A report with none comes last.
     reports.sort(key=lambda report: min(report.finished, default="99"))
-    write_atomic(index, html.page("index", title="jndkit: results", reports=reports))
+    return html.page(
+        "index",
+        title="jndkit: results",
+        papers=[report for report in reports if report.paper],
+        others=[report for report in reports if not report.paper],
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from html import escape
 from typing import TYPE_CHECKING, Any, Self
@@ -10,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from ..core import errors, footnote, listing, sha256, to_csv, write_atomic
+from ..core.applications import provided
 from ..core.files import file_name
 from ..core.tables import TextTable
 from ..stimuli import Ray
-from . import _cells, _rays, html
+from . import _cells, _numbering, _rays, html
 from ._earlier import EarlierStages
 from ._released import ReleasedAttributes, taking_released_arguments
 from ._setup import Setup
@@ -220,8 +220,31 @@ class Run(ReleasedAttributes):
                 "given to the study's own do not belong to them."
             )
 
+    def cite(self, *, data: Iterable[str] = (), measures: Iterable[object] = ()) -> None:
+        """Add to the report's references. The study's own data and the run's measures are there.
+
+        Parameters
+        ----------
+        data : list of str
+            Names of sets of human data, as in `jndkit.datasets.table`.
+        measures : list
+            Names of built-in measures. A function, or a name with no published source, is ignored.
+        """
+        for name in data:
+            provided("data_set")(name)  # refuses an unknown name here, and not in the report
+            if name not in self._record.cited_data:
+                self._record.cited_data.append(name)
+        for measure in measures:
+            if isinstance(measure, str) and measure not in self._record.cited_measures:
+                self._record.cited_measures.append(measure)
+
     def finish(self) -> None:
         """Add this notebook to `report.html`, `provenance.json` and the index of all reports."""
+        data_set = self.setup._unedited_study.settings.generator
+        if data_set:
+            self.cite(data=[data_set])
+        if "measures" in self.setup.inputs:  # the notebook has that parameter
+            self.cite(measures=self.setup.measures.values())
         self._keep_warnings()
         self._record.finished = True
         self._save()
@@ -261,9 +284,6 @@ def _paragraph(text: str) -> str:
 
 
 def _label(name: str) -> str:
-    """`table2` is the papers' "Table 2", and `fig5` or `kamberov_fig5` their "Figure 5"."""
-    found = re.search(r"(?:^|_)(?P<kind>table|fig)(?P<number>\d+)$", name)
-    if found is None:
-        return ""
-    kind = "Table" if found["kind"] == "table" else "Figure"
-    return f"{kind} {found['number']}. "
+    """How the caption of a numbered table or figure begins."""
+    label = _numbering.label(name)
+    return f"{label}. " if label else ""

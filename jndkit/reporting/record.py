@@ -47,6 +47,8 @@ class Record(BaseModel):
     items: list[Item] = []  # in the order in which they were shown
     written: dict[str, str] = {}  # each file's hash
     read: dict[str, str | None] = {}  # earlier stages' tables, and their hashes; None if made anew
+    cited_data: list[str] = []  # names of sets of human data
+    cited_measures: list[str] = []
     finished: bool = False
 
     def agrees(self, other: "Record") -> bool:

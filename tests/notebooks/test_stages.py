@@ -123,6 +123,7 @@ def test_a_page_of_the_users_own_is_never_overwritten(folder):
     (folder.parents[1] / "index.html").write_text("mine")
     Run("02_cleaning", "my study", ".").finish()
     assert (folder.parents[1] / "index.html").read_text() == "mine"
+    assert "index.html" not in (folder.parents[1] / "my study" / "report.html").read_text()
 
 
 @pytest.mark.slow
