@@ -6,19 +6,30 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+Needed = tuple[str, frozenset[str]]  # a package, and the extras that are asked of it
 
-def needed(name: str, extras: frozenset[str], seen: set[tuple[str, frozenset[str]]]) -> None:
-    seen.add((name, extras))
-    for wanted in map(Requirement, metadata.requires(name) or []):
-        marker, key = wanted.marker, (canonicalize_name(wanted.name), frozenset(wanted.extras))
-        applies = not marker or any(marker.evaluate({"extra": extra}) for extra in {"", *extras})
-        if applies and key not in seen and any(metadata.distributions(name=key[0])):
-            needed(*key, seen)
+
+def add_dependencies(package: Needed, found: set[Needed]) -> None:
+    found.add(package)
+    name, extras = package
+    for text in metadata.requires(name) or []:
+        requirement = Requirement(text)
+        dependency = (canonicalize_name(requirement.name), frozenset(requirement.extras))
+        is_installed = any(metadata.distributions(name=dependency[0]))
+        if applies(requirement, extras) and is_installed and dependency not in found:
+            add_dependencies(dependency, found)
+
+
+def applies(requirement: Requirement, extras: frozenset[str]) -> bool:
+    if requirement.marker is None:
+        return True
+    return any(requirement.marker.evaluate({"extra": extra}) for extra in {"", *extras})
 
 
 def listing() -> str:
-    needed("jndkit", frozenset({"measures"}), seen := set())
-    names = sorted({name for name, _ in seen} - {"jndkit"})
+    found: set[Needed] = set()
+    add_dependencies(("jndkit", frozenset({"measures"})), found)
+    names = sorted({name for name, _ in found} - {"jndkit"})
     return "".join(f"{name}=={Version(metadata.version(name)).public}\n" for name in names)
 
 

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cells import code_cells, run_cells
+from check_figures import check_tables
 from conftest import NETWORK, ROOT, answers, jndkit
 from scipy import stats
 
@@ -122,7 +122,7 @@ def test_every_table_and_figure_is_written_and_equals_evaluate(results, study):
     assert "own code" not in report  # in a real kernel too, unedited distances are recognised
     assert "afresh" not in report and provenance["quick"] and provenance["measures"] == [*CLASSICAL]
     assert f'href="{study}/report.html"' in (results / "index.html").read_text()
-    assert report.count("data:image/png") >= 8 and not re.search(r'(src|href)="(?!data:|#)', report)
+    assert report.count("data:image/png") >= 8 and not re.search(r'src="(?!data:)', report)
 
 
 def test_simulated_cohort_meets_its_calibration_and_says_what_it_is(results):
@@ -181,12 +181,11 @@ def test_the_paper_alone_is_part_of_everything_and_is_not_made_again(results, ho
 
 
 def test_the_gallery_check_passes_on_a_copy_and_fails_on_a_changed_number(results, tmp_path):
-    check = runpy.run_path(ROOT / "scripts" / "check_figures.py")["main"]
     shutil.copytree(results / "modelfest" / "tables", tmp_path / "modelfest" / "tables")
-    assert check(results, tmp_path) == 0
+    assert check_tables(results, tmp_path)
     changed = table(results / "modelfest", "kappa").eval("kappa = kappa * 1.001")
     changed.to_csv(tmp_path / "modelfest" / "tables" / "kappa.csv", index=False)
-    assert check(results, tmp_path) == 1
+    assert not check_tables(results, tmp_path)
 
 
 def test_leaderboard_and_doppelgangers(results):

@@ -1,0 +1,164 @@
+"""An executed notebook as a Markdown page, which GitHub and the book can both show.
+
+Each cell's output stands between two comments, so a page can be compared with its notebook.
+"""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bs4 import BeautifulSoup, Tag
+from nbformat import NotebookNode
+
+OUTPUT_BEGINS = "<!-- output -->"
+OUTPUT_ENDS = "<!-- end of output -->"
+OUTPUT = re.compile(f"\n\n{OUTPUT_BEGINS}\n\n(.*?)\n\n{OUTPUT_ENDS}", re.DOTALL)
+
+TIMINGS = ("ms_per_image", "ms")  # columns that differ in every run
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+_WIDGET_NOTE = "*In a live JupyterLab, an interactive panel appears here.*"
+
+
+@dataclass(frozen=True)
+class Files:
+    """Where a page's pictures and tables are, as seen from the page."""
+
+    picture: Callable[[bytes], str]  # takes a PNG, and gives its address
+    table: Callable[[str], str | None]  # takes such as "tables/kappa.csv"; None if it is not kept
+
+
+def page(name: str, notebook: NotebookNode, files: Files | None = None) -> str:
+    """The notebook's text, code and outputs. Without `files`, the outputs are left out."""
+    parts = []
+    for cell in notebook.cells:
+        if "injected-parameters" in cell.metadata.get("tags", []):
+            continue  # papermill's, with the paths of the machine that ran it
+        if cell.cell_type == "markdown":
+            parts.append(_prose(cell.source))
+        elif cell.cell_type == "code":
+            parts.append(_fenced(cell.source, "python"))
+            shown = list(_outputs(cell, files)) if files else []
+            if shown:
+                parts.extend([OUTPUT_BEGINS, *shown, OUTPUT_ENDS])
+    parts.append(
+        f"---\n\nThis page shows a run of [`{name}.ipynb`](../../notebooks/{name}.ipynb). "
+        "[All the notebooks](../README.md)."
+    )
+    return "\n\n".join(parts) + "\n"
+
+
+def without_outputs(text: str) -> str:
+    return OUTPUT.sub("", text)
+
+
+def _prose(source: str) -> str:
+    """A page lies one folder deeper than its notebook, beside the other notebooks' pages."""
+    text = source.strip().replace("](../", "](../../")
+    text = re.sub(r"\]\((\w+)\.ipynb(#[\w-]+)?\)", r"](\1.md\2)", text)
+    return re.sub(r"(?s)```.*?```|`[^`]*`|\$\$.+?\$\$|\$[^$\n]+\$", _mathematics, text)
+
+
+def _mathematics(found: re.Match[str]) -> str:
+    r"""Between plain dollar signs, GitHub would read `\,` as Markdown. Code stays as it is."""
+    text = found[0]
+    if text.startswith("$$"):
+        return _fenced(text.strip("$"), "math")
+    if text.startswith("$"):
+        return f"$`{text.strip('$')}`$"
+    return text
+
+
+def _fenced(text: str, language: str) -> str:
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
+    lines = text.strip("\n")
+    return f"{fence}{language}\n{lines}\n{fence}"
+
+
+def _outputs(cell: NotebookNode, files: Files) -> Iterator[str]:
+    printed = ""  # a kernel sends what is printed in pieces, which differ from run to run
+    for output in cell.outputs:
+        if output.output_type == "error":
+            raise ValueError(f"A cell has failed: {output.ename}: {output.evalue}")
+        if output.output_type == "stream":
+            if output.name == "stdout":  # the other has progress bars, and libraries' warnings
+                printed += output.text
+            continue
+        if printed:
+            yield _fenced(printed, "text")
+            printed = ""
+        yield from _displayed(output.data, files)
+    if printed:
+        yield _fenced(printed, "text")
+
+
+def _displayed(data: NotebookNode, files: Files) -> Iterator[str]:
+    if _WIDGET in data:
+        yield _WIDGET_NOTE
+    elif "image/png" in data:
+        address = files.picture(base64.b64decode(data["image/png"]))
+        yield f"![The figure that this cell draws]({address})"
+    elif "text/html" in data:
+        yield from from_html(data["text/html"], files)
+    else:
+        yield _fenced(data["text/plain"], "text")
+
+
+def from_html(html: str, files: Files) -> Iterator[str]:
+    """The paragraphs, tables and pictures that `Run`, a result or pandas shows, as Markdown."""
+    elements = BeautifulSoup(html, "html.parser").find_all(["p", "table", "img"])
+    if not elements:
+        raise ValueError(f"A page cannot show this output: {html[:200]}")
+    for element in elements:
+        if element.name == "img":
+            png = base64.b64decode(str(element["src"]).partition(",")[2])
+            yield f"![{escaped(str(element.get('alt', '')))}]({files.picture(png)})"
+        elif element.name == "table":
+            yield _table(element)
+        else:
+            yield f"> {_paragraph(element, files)}"
+
+
+def _paragraph(element: Tag, files: Files) -> str:
+    """In a table's caption, `<code>` names its file."""
+    parts = []
+    for child in element.children:
+        if child.name == "code":
+            address = files.table(child.text)
+            parts.append(f"[`{child.text}`]({address})" if address else f"`{child.text}`")
+        else:
+            parts.append(escaped(child.text))
+    return " ".join(part for part in parts if part)
+
+
+def _table(table: Tag) -> str:
+    # pandas gives the names of a table's index a row of headings of their own.
+    heading_rows = [_cells(row) for row in table.select("thead tr")]
+    headings = [" ".join(filter(None, column)) for column in zip(*heading_rows, strict=True)]
+    rows = [_cells(row) for row in table.select("tbody tr")]
+
+    kept = [place for place, heading in enumerate(headings) if heading not in TIMINGS]
+    rules = ["--:" if _holds_numbers([row[place] for row in rows]) else "---" for place in kept]
+    lines = [[headings[place] for place in kept], rules]
+    lines += [[row[place] for place in kept] for row in rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cells(row: Tag) -> list[str]:
+    cells = []
+    for cell in row.find_all(["th", "td"]):
+        if cell.has_attr("rowspan") or cell.has_attr("colspan"):
+            raise ValueError("Markdown has no merged cells. Use reset_index() on this table.")
+        text = escaped(cell.text)
+        cells.append(f"**{text}**" if cell.b and text else text)
+    return cells
+
+
+def _holds_numbers(column: list[str]) -> bool:
+    return all(re.match(r"(\*\*)?(≥ )?[-\d∞]|$", cell) for cell in column)
+
+
+def escaped(text: str) -> str:
+    """Plain text on one line, in which Markdown finds nothing to format."""
+    return re.sub(r"([\\`*\[\]<>|$&~#]|\b_|_\b)", r"\\\1", " ".join(text.split()))
