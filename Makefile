@@ -3,7 +3,7 @@ BIN := .venv/bin
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))))
 PYTHON ?= python3
 
-.PHONY: paper reproduce quick test test-quick lint lab bench figures check check-paper install pinned
+.PHONY: paper reproduce quick test test-quick lint lab bench book figures check check-paper install pinned
 
 paper: install  ## the tables and figures of the two papers, into results/
 	$(BIN)/jndkit reproduce --paper $(ARGS)
@@ -35,14 +35,22 @@ lab: install
 bench: install
 	$(BIN)/python scripts/benchmark.py $(ARGS)
 
+book: install  ## the manual, the notebooks' pages and the reference, as a site in build/book/
+	rm -rf build/book
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --keep-going --conf-dir docs/book \
+		--doctree-dir build/doctrees --fresh-env . build/book
+	@echo "Open build/book/index.html"
+
 # The gallery has the data and the measures that are fetched only on request.
-figures: install  ## copy a whole run into figures/
+figures: install  ## copy a whole run into figures/, with each notebook as a page
 	$(BIN)/jndkit reproduce --download $(ARGS)
+	$(BIN)/python scripts/run_other_notebooks.py results
 	$(BIN)/python scripts/gallery.py results figures
 	$(BIN)/python scripts/versions.py > figures/versions.txt
 
 check: install  ## compare a whole run with figures/
 	$(BIN)/jndkit reproduce --download $(ARGS)
+	$(BIN)/python scripts/run_other_notebooks.py results
 	$(BIN)/python scripts/check_figures.py results figures
 
 check-paper: paper  ## compare the papers' tables with figures/

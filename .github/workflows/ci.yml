@@ -17,3 +17,22 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: build/book
+
+  # To publish the book, choose "GitHub Actions" as the source under Settings > Pages, and set the
+  # repository variable PUBLISH_BOOK to true.
+  publish-book:
+    if: github.event_name == 'push' && vars.PUBLISH_BOOK == 'true'
+    needs: lint-and-test
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.publish.outputs.page_url }}
+    steps:
+      - id: publish
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,65 @@
+"""The book's table of contents. It is added to docs/index.md here, since GitHub cannot show it."""
+
+from fnmatch import fnmatch
+
+from sphinx.application import Sphinx
+
+# Each part's pages, in order. A pattern takes the pages that no earlier entry has taken.
+PARTS = {
+    "Tutorials": [
+        "docs/tutorials/papers",
+        "docs/tutorials/measure",
+        "docs/tutorials/experiment",
+        "docs/tutorials/attack",
+        "docs/tutorials/*",
+    ],
+    "Notebooks": ["figures/README", "figures/notebooks/*"],
+    "Manual": [
+        "docs/notebooks",
+        "docs/methods",
+        "docs/measures",
+        "docs/networks",
+        "docs/visibility",
+        "docs/leaderboard",
+        "docs/attacks",
+        "docs/experiment",
+        "docs/trials",
+        "docs/doppelgangers",
+        "docs/files",
+        "docs/performance",
+        "docs/glossary",
+    ],
+    "Python reference": ["docs/api", "docs/reference/jndkit", "docs/reference/*"],
+    "About": ["README", "docs/*", "data/README", "CHANGELOG"],
+}
+TITLES = {"README": "Overview and installation", "figures/README": "All the notebooks"}
+
+
+def table_of_contents(pages: set[str]) -> str:
+    remaining = sorted(pages)
+    lines = []
+    for caption, patterns in PARTS.items():
+        lines += ["```{toctree}", ":hidden:", f":caption: {caption}", ""]
+        for pattern in patterns:
+            for page in [page for page in remaining if fnmatch(page, pattern)]:
+                remaining.remove(page)
+                lines.append(f"{TITLES[page]} </{page}>" if page in TITLES else f"/{page}")
+        lines += ["```", ""]
+    return "\n".join(lines)
+
+
+def is_listed(page: str) -> bool:
+    return any(fnmatch(page, pattern) for patterns in PARTS.values() for pattern in patterns)
+
+
+def complete(app: Sphinx, page: str, source: list[str]) -> None:
+    """Sphinx passes a page's text as the one item of `source`."""
+    if page == app.config.root_doc:
+        source[0] += "\n\n" + table_of_contents(app.env.found_docs - {page})
+    elif not is_listed(page):  # such as a table or a data set's credits, which only links lead to
+        title = "" if source[0].startswith("# ") else f"# {page}\n\n"
+        source[0] = f"---\norphan: true\n---\n{title}{source[0]}"
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("source-read", complete)
