@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 
 import jndkit as jk
 from jndkit.cli import app
+from jndkit.core import hub
 from jndkit.stimuli import project
 
 pytest_plugins = ["browsing"]
@@ -26,6 +27,12 @@ gc.set_threshold(50_000)  # as in the kernels: torch makes each search for garba
 ROOT = Path(__file__).parent.parent
 PHOTOS = ROOT / "data" / "sen2020"
 NETWORK = "timm/resnet18.a1_in1k"
+WEIGHTS = [
+    NETWORK,
+    "timm/inception_v3.tv_in1k",
+    "timm/mobilenetv2_100.ra_in1k",
+    "timm/vgg16.tv_in1k",
+]
 TINY_NETWORK = f"{ROOT / 'tests' / 'tiny.py'}:network"
 COLUMNS = ["participant", "image", "direction", "scale", "gave_up"]
 
@@ -37,6 +44,23 @@ def private_cache(tmp_path_factory):
         patch.setenv("JNDKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("JNDKIT_OFFLINE", "1")
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def pretrained_weights(request):
+    """jndkit is kept offline, so the weights are fetched here, if a chosen test needs any."""
+    if not any(item.get_closest_marker("network") for item in request.session.items):
+        return
+    from huggingface_hub import hf_hub_download
+
+    for repository in WEIGHTS:
+        if hub.is_downloaded(repository):
+            continue
+        try:
+            hub.require_reachable(repository)
+            hf_hub_download(repository, "model.safetensors")
+        except Exception as error:  # only the tests that need these weights should fail
+            warnings.warn(f"{repository} did not download: {error}", stacklevel=1)
 
 
 @pytest.fixture

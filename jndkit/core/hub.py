@@ -3,12 +3,19 @@
 _WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
-def is_downloaded(repository: str) -> bool:
+def downloaded_file(repository: str) -> str | None:
+    """The path of a repository's weights, if they are on this machine. The hub is not asked."""
     from huggingface_hub import try_to_load_from_cache
 
-    # It gives a path for a file that it has, and other objects for the ways of not having it.
-    found = (try_to_load_from_cache(repository, file) for file in _WEIGHTS_FILES)
-    return any(isinstance(path, str) for path in found)
+    for file in _WEIGHTS_FILES:
+        found = try_to_load_from_cache(repository, file)
+        if isinstance(found, str):  # it has other objects for the ways of not having a file
+            return found
+    return None
+
+
+def is_downloaded(repository: str) -> bool:
+    return downloaded_file(repository) is not None
 
 
 def require_reachable(repository: str) -> None:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core import InputError, as_rgb, first_line, hub
+from ..core.downloads import offline
 from ..core.pixels import as_tensor
 
 if TYPE_CHECKING:
@@ -149,9 +150,14 @@ def vgg16() -> dict[str, Tensor]:
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
 
+    if offline() and not hub.is_downloaded(VGG16):
+        raise InputError(
+            "LPIPS and DISTS need VGG-16's weights, which are not on this machine, and "
+            "JNDKIT_OFFLINE is set. Unset it for one run."
+        )
     try:
         hub.require_reachable(VGG16)
-        path = hf_hub_download(VGG16, "model.safetensors")
+        path = hf_hub_download(VGG16, "model.safetensors", local_files_only=offline())
     except Exception as error:  # the hub's client has errors of many kinds
         raise InputError(
             f"LPIPS and DISTS need VGG-16's weights, which did not download ({first_line(error)}). "

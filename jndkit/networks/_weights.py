@@ -7,11 +7,13 @@ import zipfile
 from collections import OrderedDict
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import torch
 from torch import nn
 
 from ..core import InputError, choices, first_line, hub
+from ..core.downloads import offline
 from ..core.imports import import_object
 
 _SUFFIXES = (".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".tar", ".pt2", ".ts")
@@ -51,10 +53,26 @@ def _from_timm(name: str, pretrained: bool) -> nn.Module:
     if not timm.is_model(name):
         raise InputError(f"timm has no network {name!r}. {choices(name, timm.list_models())}")
     try:
-        config = timm.get_pretrained_cfg(name) if pretrained else None
-        if config and config.hf_hub_id:
-            hub.require_reachable(config.hf_hub_id)
-        return timm.create_model(name, pretrained=pretrained)
+        config = timm.get_pretrained_cfg(name)
+    except RuntimeError as error:  # the part of the name after its dot is unknown
+        raise InputError(f"timm has no network {name!r} ({first_line(error)}).") from None
+    if not pretrained:
+        return timm.create_model(name)
+
+    repository = config.hf_hub_id if config else None
+    source = None
+    if offline() and repository:
+        file = hub.downloaded_file(repository)
+        if file is None:
+            raise _not_downloaded(_TIMM + name)
+        # Given the repository, timm would ask the hub for a newer version, and download that.
+        source = {"file": file, "custom_load": False}
+    elif offline() and config and config.url:
+        _require_in_torchs_cache(_TIMM + name, config.url)
+    try:
+        if repository:
+            hub.require_reachable(repository)
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source)
     except Exception as error:  # the hub's client has errors of many kinds
         raise _unavailable(_TIMM + name, "huggingface.co", error) from None
 
@@ -73,11 +91,27 @@ def _from_torchvision(name: str, pretrained: bool) -> nn.Module:
             # Their ImageNet weights expect this, and torchvision sets it only when it downloads.
             return models.get_model(name, transform_input=True, init_weights=False)
         return models.get_model(name)
+    if offline():
+        _require_in_torchs_cache(name, models.get_model_weights(name)["DEFAULT"].url)
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # torch.hub prints into our CSV output
             return models.get_model(name, weights="DEFAULT", progress=False)
-    except Exception as error:  # so has torch's own
+    except Exception as error:  # a download can fail in many ways
         raise _unavailable(name, "download.pytorch.org", error) from None
+
+
+def _require_in_torchs_cache(name: str, url: str) -> None:
+    """torch keeps a download under the last part of its address, and then asks no server."""
+    file = Path(torch.hub.get_dir()) / "checkpoints" / Path(urlsplit(url).path).name
+    if not file.exists():
+        raise _not_downloaded(name)
+
+
+def _not_downloaded(name: str) -> InputError:
+    return InputError(
+        f"The weights of {name} are not on this machine, and JNDKIT_OFFLINE is set. Unset it for "
+        f"one run, or name a local file as the network: {name}=weights.pth."
+    )
 
 
 def _unavailable(name: str, host: str, error: Exception) -> InputError:

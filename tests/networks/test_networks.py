@@ -167,6 +167,7 @@ def test_without_weights_or_a_connection_one_line_names_a_remedy(monkeypatch):
     def unreachable(*arguments, **options):
         raise OSError("no route\nand a page of advice")
 
+    monkeypatch.delenv("JNDKIT_OFFLINE")
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
     monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", unreachable)
     monkeypatch.setattr(torchvision.models, "get_model", unreachable)
@@ -196,6 +197,7 @@ def test_a_study_frozen_when_auto_was_resnet50_keeps_it(tmp_path, monkeypatch):
         ("resnet5", "Did you mean 'resnet50'"),
         ("resnet18=absent.pth", "does not exist"),
         ("timm/x", "no network"),
+        ("timm/resnet18.x", "no network 'resnet18.x'"),
     ],
 )
 def test_unknown_networks(name, words):
