@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, SupportsFloat, TypeAlias
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, SupportsFloat, TypeAlias
 
 import numpy as np
 
-from ..core import InputError, as_rgb
+from ..core import InputError, as_rgb, warn
 from ..core.pixels import as_tensor
 
 if TYPE_CHECKING:
-    from torch import Tensor, nn
+    from torch import Tensor
 
 Metric: TypeAlias = Callable[..., SupportsFloat]  # of two tensors: the image, then the reference
+
+
+class Range(NamedTuple):
+    black: float
+    white: float
+
+
+_DEFAULT_RANGE = Range(0, 1)
+_RANGE_NAMES = ("data_range", "value_range", "max_val")  # what the libraries of metrics call it
 
 
 def torch_measure(
@@ -32,8 +43,9 @@ def torch_measure(
         They are float64, unless the metric has weights of another type. A module is copied, and
         the copy runs in eval mode.
     data_range : float or (float, float), default 1
-        The value of white, or `(black, white)`. The LPIPS of lpips and of torchmetrics say
-        themselves that they take -1 to 1, and get that.
+        The value of white, or `(black, white)`. A metric that states its own range gets that,
+        and a different one here is refused. A function that takes a `data_range` is told this one.
+        The LPIPS of lpips and of torchmetrics get -1 to 1, as they expect.
     higher_is_better : bool, default False
         Set it for a similarity s. The measure is then s(reference, reference) - s. Where the
         former is infinite, as PSNR's is, the measure is 10^(-s/20).
@@ -51,18 +63,21 @@ def torch_measure(
     """
     import torch
 
-    black, white = _black_and_white(data_range)
-    if not callable(metric) or isinstance(metric, type) or not black < white:
+    given = _as_range(data_range)
+    if not callable(metric) or isinstance(metric, type) or given is None:
         raise InputError(
             "Expected a metric that can be called on two tensors, such as piq.ssim or "
             "piq.SSIMLoss(), and a data_range above 0."
         )
+    named = getattr(metric, "func", metric)  # the function inside a functools.partial
+    name = getattr(named, "__name__", type(named).__name__)
+    black, white = _agreed_range(name, metric, given)
     weight = None
     if isinstance(metric, torch.nn.Module):
         metric = copy.deepcopy(metric).eval()
         weight = next((p for p in metric.parameters() if p.is_floating_point()), None)
-        if _takes_signed_values(metric) and (black, white) == (0, 1):
-            black = -1
+    else:
+        metric = _told_range(metric, white - black)
 
     def value(image: np.ndarray, reference: np.ndarray) -> float:
         x = black + (white - black) * as_tensor(as_rgb(image), float)
@@ -78,25 +93,79 @@ def torch_measure(
             return 10 ** (-found / 20)
         return best - found
 
-    named = getattr(metric, "func", metric)  # the function inside a functools.partial
-    measure.__name__ = getattr(named, "__name__", type(named).__name__)
+    measure.__name__ = name
     measure.costly = weight is not None  # type: ignore[attr-defined]
     return measure
 
 
-def _black_and_white(data_range: float | tuple[float, float]) -> tuple[float, float]:
-    if isinstance(data_range, tuple | list):
-        black, white = data_range
-        return black, white
-    return 0, data_range
+def _as_range(value: object) -> Range | None:
+    """The range that a number or a pair states, or None if it states none."""
+    try:
+        black, white = value if isinstance(value, tuple | list) else (0, value)
+        found = Range(float(black), float(white))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+    return found if found.black < found.white else None
 
 
-def _takes_signed_values(module: nn.Module) -> bool:
+def _agreed_range(name: str, metric: Metric, given: Range) -> Range:
+    """The range that the metric gets. A wrong one would give wrong values without any error."""
+    own = _own_range(metric)
+    if own is None:
+        if given == _DEFAULT_RANGE and _takes_signed_values(metric):
+            return Range(-1, 1)
+        if getattr(metric, "data_range", 1) is None:
+            warn(f"{name} takes its range from each pair of pictures. Build it with a data_range.")
+        return given
+    if given == _DEFAULT_RANGE:
+        return own
+    # Most metrics state only the range's width, which may be meant for -1 to 1 as well.
+    if given == own or (own.black == 0 and math.isclose(given.white - given.black, own.white)):
+        return given
+    raise InputError(
+        f"{name} is built for the range {own.black:g} to {own.white:g}, but data_range says "
+        f"{given.black:g} to {given.white:g}. Leave data_range out, or make the two agree."
+    )
+
+
+def _own_range(metric: Metric) -> Range | None:
+    """The range that a module was built for, or that a functools.partial has fixed."""
+    clamping = getattr(metric, "clamping_fn", None)  # where torchmetrics' PSNR keeps a pair
+    if isinstance(clamping, partial):
+        return _as_range((clamping.keywords.get("min"), clamping.keywords.get("max")))
+    for key in _RANGE_NAMES:
+        stated = metric.keywords.get(key) if isinstance(metric, partial) else None
+        found = _as_range(getattr(metric, key, stated))
+        if found is not None:
+            return found
+    return None
+
+
+def _told_range(function: Metric, width: float) -> Metric:
+    """A function's own default may be 1, 255, or a guess from each pair of pictures."""
+    if _own_range(function) is not None:
+        return function
+    for key in _RANGE_NAMES:
+        if key in _parameters(function):
+            return partial(function, **{key: width})
+    return function
+
+
+def _takes_signed_values(metric: Metric) -> bool:
     """LPIPS takes -1 to 1 unless `normalize` is set: on the module, or as an argument of a call."""
-    if hasattr(module, "normalize"):
-        return module.normalize is False
-    argument = inspect.signature(module.forward).parameters.get("normalize")
+    if not hasattr(metric, "forward"):
+        return False
+    if hasattr(metric, "normalize"):
+        return metric.normalize is False
+    argument = _parameters(metric.forward).get("normalize")
     return argument is not None and argument.default is False
+
+
+def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):  # torch's compiled functions have no signature
+        return {}
 
 
 def _evaluate(metric: Metric, x: Tensor, y: Tensor, weight: Tensor | None) -> float:

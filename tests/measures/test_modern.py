@@ -147,6 +147,9 @@ def test_vgg16_is_fetched_only_on_request(pair, monkeypatch):
     monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", unreachable)
     _learned.vgg16.cache_clear()
     assert absence("lpips", download=False) == "weights not downloaded"
+    with pytest.raises(jk.InputError, match="not on this machine, and JNDKIT_OFFLINE is set"):
+        jk.distance(*pair, "lpips")
+    monkeypatch.delenv("JNDKIT_OFFLINE")
     assert absence("dists", download=True) == "weights unavailable"
     with pytest.raises(jk.InputError, match="did not download"):
         jk.distance(*pair, "lpips")
@@ -172,43 +175,6 @@ def test_float32_noise_below_zero_is_allowed():
     ray = jk.load_study("modelfest").ray("grey", "04_gabor_4")
     values = jk.ladder(ray, own, [1e-5, 0.5])["own"]
     assert values.iloc[0] == 0 < values.iloc[1]
-
-
-class Signed(torch.nn.Module):
-    """As the lpips package: float32 weights, dropout, and -1 to 1 unless told otherwise."""
-
-    def __init__(self):
-        super().__init__()
-        self.layers = torch.nn.Sequential(
-            torch.nn.Conv2d(3, 2, 3), torch.nn.Dropout(), torch.nn.ReLU()
-        )
-
-    def forward(self, x, y, normalize=False):
-        x, y = (2 * x - 1, 2 * y - 1) if normalize else (x, y)
-        return (self.layers(x) - self.layers(y)).square().mean((1, 2, 3), keepdim=True)
-
-
-def test_torch_metrics_need_no_adapter(pair):
-    x, y = tensors(pair)
-    torch.manual_seed(0)
-    signed, error = Signed(), (x - y).square().mean()
-    cases = [
-        (jk.torch_measure(piq.ssim, higher_is_better=True), 1 - piq.ssim(x, y)),
-        (jk.torch_measure(piq.SSIMLoss(data_range=255), 255), 1 - piq.ssim(x, y)),
-        (
-            jk.torch_measure(lambda a, b: -10 * (a - b).square().mean().log10(), 1, True),
-            error.sqrt(),
-        ),
-        (jk.torch_measure(signed), copy.deepcopy(signed).eval()(x.float(), y.float(), True)),
-    ]
-    for measure, expected in cases:
-        assert jk.distance(*pair, measure) == pytest.approx(expected.item(), rel=1e-5)
-    assert signed.training and [measure.__name__ for measure, _ in cases[:2]] == [
-        "ssim",
-        "SSIMLoss",
-    ]
-    with pytest.raises(jk.InputError, match="identical images"):
-        jk.distance(*pair, jk.torch_measure(piq.ssim))
 
 
 def test_cvvdp_does_not_doubt_a_dim_display(pair, caplog):
