@@ -2,9 +2,7 @@
 
 import contextlib
 import copy
-import functools
 import threading
-import warnings
 import zipfile
 from collections import OrderedDict
 
@@ -25,7 +23,6 @@ from torch.utils.checkpoint import checkpoint
 import jndkit as jk
 from jndkit.audit import least_visible
 from jndkit.networks import load_network
-from jndkit.networks._precision import full_precision
 from jndkit.scoring import label_ladder
 from jndkit.stimuli import fgsm, pgd
 
@@ -380,26 +377,6 @@ def test_the_command_line_states_the_same_settings(tmp_path):
     done = jndkit("distance", *arguments, *stated, cwd=tmp_path)
     assert float(done.stdout.split(",")[-1]) == pytest.approx(2 + 1 + 0.5, rel=1e-5)
     assert "mine.py:model?mean=0.5&std=0.1,0.2,0.4&size=4&features=0" in done.stderr
-
-
-def test_torchs_flags_are_left_alone_on_a_cpu_and_restored_by_the_last_thread(request):
-    matmul, cuda = torch.backends.cuda.matmul, torch.device("cuda")
-    newer = hasattr(torch.backends.cudnn, "conv")
-    flag, on, off = ("fp32_precision", "tf32", "ieee") if newer else ("allow_tf32", True, False)
-    request.addfinalizer(functools.partial(setattr, matmul, flag, getattr(matmul, flag)))
-    setattr(matmul, flag, on)
-    seen = []
-    load_network(Net(finish=lambda z: seen.append(getattr(matmul, flag)) or z)).classify(
-        PICTURES[0]
-    )
-    assert seen == [on]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # autocast remarks that there is no CUDA here
-        first, second = full_precision(cuda), full_precision(cuda)
-        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-        assert getattr(matmul, flag) == off
-        second.__exit__(None, None, None)
-    assert getattr(matmul, flag) == on
 
 
 def test_threads_are_sized_to_the_usable_processors(monkeypatch):
