@@ -1,7 +1,8 @@
-"""Pictures with more than 8 bits a value, rounded to 8 bits."""
+"""Pictures with more or fewer than 8 bits a value, rounded to 8 bits."""
 
 import contextlib
 from collections.abc import Mapping
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -10,9 +11,11 @@ from PIL.ExifTags import Base as Tag
 
 _WHITE_16 = 65535
 _ZERO_IS_WHITE = 0  # a TIFF's photometric interpretation
+_IN_PLANES = 2  # its planar configuration, if it stores one channel after another
+_PREMULTIPLIED = 1  # its first extra sample, if the colours have been multiplied by alpha
 
 
-def deep_grey(picture: Image.Image, bits: int, tiff_tags: Mapping[int, object]) -> Image.Image:
+def deep_grey(picture: Image.Image, bits: int, tiff_tags: Mapping[int, Any]) -> Image.Image:
     """Pillow decodes these in full. `bits` is 8 if the file's format has no such tag."""
     if picture.mode == "F":
         white = 1
@@ -31,15 +34,27 @@ def deep_grey(picture: Image.Image, bits: int, tiff_tags: Mapping[int, object]) 
     return _rounded(values, white, picture)
 
 
-def deep_colour(picture: Image.Image, raw: bytes) -> Image.Image:
-    """Pillow drops the lower 8 bits of these, so imagecodecs decodes them."""
-    if picture.format == "TIFF":
-        values = imagecodecs.tiff_decode(raw)
-    else:
-        values = imagecodecs.png_decode(raw)
-    if values.shape[-1] > 4:  # a TIFF that stores one plane after another
+def deep_colour(picture: Image.Image, raw: bytes, tiff_tags: Mapping[int, Any]) -> Image.Image:
+    """Pillow drops the lower 8 bits of a PNG or a TIFF in colour, so imagecodecs decodes them."""
+    if picture.format == "PNG":
+        return _rounded(imagecodecs.png_decode(raw), _WHITE_16, picture)
+
+    values = imagecodecs.tiff_decode(raw)
+    if tiff_tags.get(Tag.PlanarConfiguration) == _IN_PLANES:
         values = np.moveaxis(values, 0, -1)
+    values = values[..., : len(picture.getbands())]  # a further channel is no alpha
+    if _PREMULTIPLIED in np.ravel(tiff_tags.get(Tag.ExtraSamples, ())):
+        alpha = values[..., 3:]
+        colour = values[..., :3] / np.maximum(alpha, 1) * _WHITE_16
+        values = np.dstack([colour.clip(max=_WHITE_16), alpha])
     return _rounded(values, _WHITE_16, picture)
+
+
+def deep_jpeg2000(picture: Image.Image, raw: bytes, bits: int) -> Image.Image:
+    """Pillow scales these by a shift of bits, in which white may wrap around to black."""
+    if picture.mode == "CMYK":
+        raise ValueError(f"it is CMYK with {bits} bits a value")
+    return _rounded(imagecodecs.jpeg2k_decode(raw), 2**bits - 1, picture)
 
 
 def _rounded(values: np.ndarray, white: int, source: Image.Image) -> Image.Image:

@@ -4,6 +4,7 @@ import contextlib
 import io
 import re
 import warnings
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -15,6 +16,7 @@ from .files import PathLike, read_bytes
 _MAX_PIXELS = 64_000_000
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
 _PNG_DEPTH = 24  # the place in a PNG file of the byte that gives its bits a value
+_JPEG2000_DEPTH = rb"\xff\x4f\xff\x51.{38}(?P<depth>.)"  # of its first channel, in the SIZ segment
 _SIGNED = 2  # a TIFF's sample format
 
 # PNG and AVIF may name their primaries and their transfer curve by the codes of ITU-T H.273.
@@ -65,9 +67,7 @@ def read_image(path: PathLike, background: int = 255) -> np.ndarray:
             f"{path} is over the limit of {_MAX_PIXELS // 10**6} megapixels. Shrink it first."
         ) from None
     except UnidentifiedImageError:
-        raise InputError(
-            f"{path} is not a picture that jndkit reads. Save it as PNG, JPEG, WebP or TIFF."
-        ) from None
+        raise InputError(f"{path} {_why_unidentified(raw)}") from None
     except (OSError, ValueError, SyntaxError, RuntimeError, EOFError) as error:
         raise InputError(
             f"{path} cannot be decoded ({first_line(error)}). Save it again, as sRGB PNG."
@@ -94,6 +94,18 @@ def _open(raw: bytes) -> Image.Image:
     return picture
 
 
+def _why_unidentified(raw: bytes) -> str:
+    """Pillow has one error for a file of an unknown format, and for a rare kind of a known one."""
+    for name in _FORMATS:
+        _, recognises = Image.OPEN.get(name, (None, None))
+        if recognises is not None and recognises(raw[:16]) is True:
+            return (
+                f"is a {name} file that is damaged, or of a kind that jndkit does not read, such "
+                "as colour in floating point. Save it again, as sRGB PNG."
+            )
+    return "is not a picture that jndkit reads. Save it as PNG, JPEG, WebP or TIFF."
+
+
 def _refuse_other_colours(picture: Image.Image, raw: bytes) -> None:
     """Pillow ignores a colour tag, and would read any other space as if it were sRGB."""
     if picture.format not in _COLOUR_TAGS:
@@ -113,14 +125,14 @@ def _refuse_other_colours(picture: Image.Image, raw: bytes) -> None:
 def _to_eight_bits(picture: Image.Image, raw: bytes) -> Image.Image:
     """Decode the pixels. Pillow clips deep grey pictures and truncates deep colour ones."""
     tiff_tags = dict(picture.getexif()) if picture.format == "TIFF" else {}
-    if picture.format == "PNG":
-        bits = raw[_PNG_DEPTH]
-    else:
-        bits = int(np.max(tiff_tags.get(Tag.BitsPerSample, 8)))
-    signed = _SIGNED in np.ravel(tiff_tags.get(Tag.SampleFormat, 1))
+    bits, signed = _depth(picture, raw, tiff_tags)
     if picture.mode != "F" and (bits > 16 or signed):
         raise ValueError("its signed or 32-bit integers do not say which value is white")
 
+    if picture.format == "JPEG2000" and bits != 8 and picture.mode not in ("P", "PA"):
+        from ._deep_pictures import deep_jpeg2000
+
+        return deep_jpeg2000(picture, raw, bits)
     if picture.mode in ("I", "F") or picture.mode.startswith("I;16"):
         from ._deep_pictures import deep_grey
 
@@ -128,9 +140,23 @@ def _to_eight_bits(picture: Image.Image, raw: bytes) -> Image.Image:
     if bits == 16 and picture.mode in ("RGB", "RGBA", "LA"):
         from ._deep_pictures import deep_colour
 
-        return deep_colour(picture, raw)
+        return deep_colour(picture, raw, tiff_tags)
     picture.load()
     return picture
+
+
+def _depth(picture: Image.Image, raw: bytes, tiff_tags: dict[int, Any]) -> tuple[int, bool]:
+    """The bits a value in the file, which Pillow's mode does not tell, and if they are signed."""
+    if picture.format == "PNG":
+        return raw[_PNG_DEPTH], False
+    if picture.format == "JPEG2000":
+        header = re.search(_JPEG2000_DEPTH, raw, re.DOTALL)
+        if header is None:
+            raise ValueError("it holds no picture")
+        sign, bits_less_one = divmod(ord(header["depth"]), 128)
+        return bits_less_one + 1, sign == 1
+    bits = int(np.max(tiff_tags.get(Tag.BitsPerSample, 8)))
+    return bits, _SIGNED in np.ravel(tiff_tags.get(Tag.SampleFormat, 1))
 
 
 def _to_srgb(picture: Image.Image, path: PathLike) -> Image.Image:

@@ -161,3 +161,46 @@ def test_rounding_past_255_is_let_through_and_more_is_shown():
     assert jk.distance(black, black + np.nextafter(np.float32(255), 256), "linf") == 255
     with pytest.raises(jk.InputError, match=r"to 255\.01"):
         jk.distance(black, black + 255.01)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("bits", [4, 8, 12, 16])
+@pytest.mark.parametrize("container", ["jp2", "j2k"])
+def test_jpeg_2000_runs_from_black_to_white_at_any_depth(tmp_path, container, bits, channels):
+    white = 2**bits - 1
+    row = np.array([0, white // 3, white], np.uint8 if bits <= 8 else np.uint16)
+    values = np.tile(row[:, None], (8, 1, channels)).squeeze()
+    raw = imagecodecs.jpeg2k_encode(
+        values, reversible=True, codecformat=container, bitspersample=bits
+    )
+    (tmp_path / "a").write_bytes(raw)
+    assert jk.read_image(tmp_path / "a")[0].tolist() == [[0] * 3, [85] * 3, [255] * 3]
+
+
+@pytest.mark.filterwarnings("ignore::jndkit.JndkitWarning")
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    ("fourth", "expected"),
+    # A quarter of white, with a fourth value of a half, over white.
+    [("assocalpha", 191), ("unassalpha", 159), ("unspecified", 64)],
+)
+def test_a_tiffs_fourth_channel_means_what_its_tag_says(tmp_path, fourth, expected, dtype):
+    pixel = np.rint(np.iinfo(dtype).max * np.array([0.25, 0.25, 0.25, 0.5])).astype(dtype)
+    values = np.tile(pixel, (6, 6, 1))
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric="rgb", extrasamples=[fourth])
+    assert jk.read_image(tmp_path / "a.tif")[0, 0].tolist() == pytest.approx([expected] * 3, abs=1)
+
+
+@pytest.mark.parametrize("width", [2, 9])
+def test_a_deep_tiff_in_planes_is_read_at_any_width(tmp_path, rng, width):
+    picture = rng.integers(0, 256, (5, width, 3), np.uint16)
+    planes = np.moveaxis(257 * picture, 2, 0)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
+    assert np.array_equal(jk.read_image(tmp_path / "a.tif"), picture)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.uint32])
+def test_a_tiff_of_a_rare_kind_is_not_told_to_be_a_tiff(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((8, 8, 3), dtype), photometric="rgb")
+    with pytest.raises(jk.InputError, match=r"is a TIFF file .* Save it again, as sRGB PNG\.$"):
+        jk.read_image(tmp_path / "a.tif")
