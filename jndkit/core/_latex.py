@@ -1,40 +1,127 @@
-"""Tables as LaTeX."""
+"""Tables as LaTeX. They need the package booktabs, and no other."""
 
-import pandas as pd
+import re
+from collections import Counter
+from collections.abc import Sequence
 
-_ESCAPES = str.maketrans(
-    {
-        **{char: "\\" + char for char in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "*": "{*}",
-        "≥": r"$\geq$",
-        "≤": r"$\leq$",
-        "∞": r"$\infty$",
-        "−": "$-$",
-        "′": "$'$",
-        "°": r"$^\circ$",
-        "²": "$^2$",
-        "κ": r"$\kappa$",
-    }
+from ._latex_text import NO_GLYPH, escaped
+from .errors import InputError
+from .tables import TextTable
+
+# A number is a head, which is its whole part, and a tail from its decimal point on.
+_NUMBER = r"([-−+]?(?:\d+|∞))((?:\.\d+)?(?:e[-+]\d+)?)"
+# A cell such as `≥ 12.5 [8, 17.25]%`: a sign, a number, an interval and a mark. All but the number
+# may be missing.
+_NUMERIC_CELL = re.compile(
+    rf"([≥≤<>≈] ?)?{_NUMBER}(?:( \[){_NUMBER}(, ){_NUMBER}(\]))?( ?[%*†‡]*)", re.ASCII
 )
+# The groups of that pattern, from 0, that are padded on their left: the heads of the interval.
+_PADDED_ON_LEFT = (4, 7)
+_FIRST_PADDED = 2  # the sign and the first head need no padding in a column that is set flush right
 
 
-def escaped(text: str) -> str:
-    return " ".join(text.split()).translate(_ESCAPES)
+def table_environment(table: TextTable, narrow: bool, label: str | None) -> str:
+    """The table with its caption. A `narrow` one is set small."""
+    if label is not None and not re.fullmatch(r"[A-Za-z0-9:._/+-]+", str(label)):
+        raise InputError(
+            f"The label is {label!r}. Expected ASCII letters, digits and any of : . _ / + -, as "
+            "in tab:attacks."
+        )
+    sides = ""
+    columns = []
+    for number, side in enumerate(table.align):
+        texts = list(table.cells.iloc[:, number])
+        bold = list(table.bold[:, number])
+        if _is_numeric(texts, side):
+            sides += "r"
+            columns.append(_aligned(texts, bold))
+        else:
+            sides += side[0]
+            pairs = zip(texts, bold, strict=True)
+            columns.append([_weighted(escaped(text), is_bold) for text, is_bold in pairs])
 
-
-def table(cells: pd.DataFrame, align: list[str], caption: str, narrow: bool) -> str:
-    sides = "".join(side[0] for side in align)
-    styled = cells.reset_index(drop=True).style.hide()
-    body = styled.to_latex(
-        column_format=sides, caption=caption, hrules=True, position_float="centering"
-    )
+    lines = [r"\begin{table}", r"\centering"]
     if narrow:
-        body = body.replace("\\centering", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}")
-    return "% Needs \\usepackage{booktabs}.\n" + body
+        lines.append(r"\footnotesize\setlength{\tabcolsep}{3pt}")
+    if table.caption or label:  # a label takes its number from the caption
+        lines.append(rf"\caption{{{escaped(table.caption)}}}")
+    if label:
+        lines.append(rf"\label{{{label}}}")
+    lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule"]
+    lines += [_row([escaped(heading) for heading in table.cells.columns]), r"\midrule"]
+    lines += [_row(cells) for cells in zip(*columns, strict=True)]
+    lines += [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+
+    remarks = [r"% Needs \usepackage{booktabs}."]
+    if any(NO_GLYPH in line for line in lines):
+        remarks.append("% A character that pdflatex cannot set stands here as its Unicode number.")
+    return "\n".join([*remarks, *lines]) + "\n"
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _weighted(latex: str, bold: bool) -> str:
+    return rf"\textbf{{{latex}}}" if bold else latex
+
+
+def _is_numeric(texts: list[str], side: str) -> bool:
+    """A column of text counts too if it holds numbers, and otherwise only blanks and dashes."""
+    others = [text for text in texts if not _NUMERIC_CELL.fullmatch(text)]
+    if len(others) == len(texts):
+        return False
+    return side == "right" or not any(re.search(r"\w", text) for text in others)
+
+
+def _aligned(texts: list[str], bold: list[bool]) -> list[str]:
+    """The cells of a numeric column, padded with invisible digits so that real ones line up.
+
+    Each part of a cell is made as wide as that part is anywhere in the column.
+    """
+    matches = [_NUMERIC_CELL.fullmatch(text) for text in texts]
+    widest: list[Counter[str]] = [Counter() for _ in range(_NUMERIC_CELL.groups)]
+    for match in filter(None, matches):
+        for place, part in enumerate(match.groups(default="")):
+            widest[place] |= _width(part)
+
+    cells = []
+    for text, match, is_bold in zip(texts, matches, bold, strict=True):
+        if match is None:
+            cells.append(_weighted(escaped(text), is_bold))
+        else:
+            cells.append(_padded(match.groups(default=""), widest, is_bold))
+    return cells
+
+
+def _width(part: str) -> Counter[str]:
+    """The characters that take up a part's width. All digits are as wide as a zero."""
+    return Counter(re.sub(r"\d", "0", part))
+
+
+def _padded(parts: tuple[str, ...], widest: list[Counter[str]], bold: bool) -> str:
+    latex = ""
+    gap = ""  # the padding that is owed before the next visible part
+    for place, part in enumerate(parts):
+        lacking = ""
+        if place >= _FIRST_PADDED:
+            lacking = "".join((widest[place] - _width(part)).elements())
+        if not part:
+            gap += lacking
+        elif place in _PADDED_ON_LEFT:
+            latex += _phantom(gap + lacking) + _figures(part)
+            gap = ""
+        else:
+            latex += _phantom(gap) + _figures(part)
+            gap = lacking
+    return _weighted(latex, bold) + _phantom(gap)
+
+
+def _phantom(text: str) -> str:
+    return rf"\phantom{{{_figures(text)}}}" if text else ""
+
+
+def _figures(text: str) -> str:
+    """A part of a numeric cell, with a true minus sign, and with spaces of a fixed width."""
+    words = text.replace("-", "−").split(" ")
+    return "~".join(escaped(word) for word in words)

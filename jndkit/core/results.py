@@ -41,15 +41,21 @@ class Shown:
         draw = pkgutil.resolve_name(self._figure)
         return draw(self)
 
-    def to_latex(self) -> str:
-        """The readable table, for one column of a paper.
+    def to_latex(self, label: str | None = None) -> str:
+        r"""The readable table, for one column of a paper.
+
+        Parameters
+        ----------
+        label : str, optional
+            A name for the table's `\label`, such as "tab:attacks".
 
         Returns
         -------
         str
-            A `table` environment with its caption. It needs the LaTeX package booktabs.
+            A `table` environment with its caption, in plain ASCII. The digits of each column stand
+            under each other. It needs the LaTeX package booktabs, and no other.
         """
-        return self._text_table().latex(narrow=True)
+        return self._text_table().latex(narrow=True, label=label)
 
     def __repr__(self) -> str:
         table = self._text_table()

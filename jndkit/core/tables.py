@@ -1,7 +1,6 @@
 """Tables on their way out: the marks that say what they rest on, and their cells as text."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -108,20 +107,16 @@ class TextTable:
         self.caption = f"{caption} {footnote(table)}".strip()
 
     def markdown(self) -> str:
-        cells = self._typeset(_markdown_text, bold="**{}**")
+        cells = self.cells.map(_markdown_text).rename(columns=_markdown_text)
+        cells = cells.mask(self.bold, cells.map("**{}**".format))
         body = cells.to_markdown(index=False, disable_numparse=True, colalign=self.align)
         return f"{_markdown_text(self.caption)}\n\n{body}\n"
 
-    def latex(self, narrow: bool = False) -> str:
+    def latex(self, narrow: bool = False, label: str | None = None) -> str:
         """A `table` environment. A `narrow` one is set small, to fit one column of a paper."""
-        from . import _latex
+        from ._latex import table_environment
 
-        cells = self._typeset(_latex.escaped, bold=r"\textbf{{{}}}")
-        return _latex.table(cells, self.align, _latex.escaped(self.caption), narrow)
-
-    def _typeset(self, escape: Callable[[str], str], bold: str) -> pd.DataFrame:
-        cells = self.cells.map(escape).rename(columns=escape)
-        return cells.mask(self.bold, cells.map(bold.format))
+        return table_environment(self, narrow, label)
 
 
 def _cells_named(table: pd.DataFrame, instruction: str, columns: pd.Index) -> np.ndarray:

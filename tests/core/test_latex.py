@@ -1,0 +1,107 @@
+"""Tables as LaTeX, held to what pdflatex makes of them."""
+
+import re
+import shutil
+import subprocess
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jndkit as jk
+from jndkit.core._latex_text import escaped
+from jndkit.core.tables import TextTable
+
+needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+def compiled(folder, body):
+    """pdflatex's log of a document that loads booktabs and nothing else."""
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (folder / "a.tex").write_text(start + body + r"\end{document}", encoding="ascii")
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "a.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+    log = (folder / "a.log").read_text(encoding="latin-1")
+    assert done.returncode == 0, log[-900:]
+    return log
+
+
+@pytest.mark.parametrize(
+    ("text", "latex"),
+    [
+        ("ε=8 α=2 Δ Ρ", r"$\varepsilon$=8 $\alpha$=2 $\Delta$ P"),
+        ("𝜀 µ λ", r"$\varepsilon$ $\mu$ $\lambda$"),
+        ("ℓ∞ ≤ 10⁻³", r"$\ell$$\infty$ $\leq$ 10\textsuperscript{$-$}\textsuperscript{3}"),
+        ("Dvořák", r"Dvo\v{r}\'{a}k"),
+        (unicodedata.normalize("NFD", "Göpfert"), r"G\"{o}pfert"),
+        ("猫", r"\texttt{U+732B}"),
+        (r"\input{x}", r"\textbackslash{}input\{x\}"),
+        ("＼％", r"\textbackslash{}\%"),
+    ],
+)
+def test_text_is_written_in_latexs_own_commands(text, latex):
+    assert escaped(text) == latex
+
+
+@needs_pdflatex
+def test_every_character_compiles_in_a_cell_a_heading_and_a_caption(tmp_path):
+    # Latin, Greek and Cyrillic; their extensions, punctuation and mathematics; a few from afar.
+    blocks = [range(0x500), range(0x1D00, 0x2300), range(0x1D6A8, 0x1D71C), range(0xFF00, 0xFF60)]
+    characters = "".join(chr(code) for block in blocks for code in block) + "猫😀"
+    tables = []
+    for start in range(0, len(characters), 200):
+        text = characters[start : start + 200]
+        table = pd.DataFrame({text: [text], "bold": [text], "smallest": ["bold"]})
+        tables.append(TextTable(table, text).latex() + r"\clearpage")
+    assert "Missing character" not in compiled(tmp_path, "".join(tables))
+    assert "Unicode number" in tables[-1]
+
+
+@needs_pdflatex
+def test_decimal_points_and_brackets_stand_under_each_other(tmp_path):
+    table = pd.DataFrame(
+        {
+            "value": [1234.0, 0.0125, -7.5, 1.2e-8, 3.0],
+            "interval": ["76 [38.6, 149]", "≥ 9.95", "1.5 [-0.25, 2.75]", "8 [1, ∞]", "≥2.25"],
+        }
+    )
+    latex = TextTable(table).latex()
+    assert r"\begin{tabular}{rr}" in latex
+    rows = latex.split("\\midrule\n")[1].split("\\bottomrule")[0].splitlines()
+    values, intervals = zip(*(row.removesuffix(r" \\").split(" & ") for row in rows), strict=True)
+
+    # The columns are flush right, so what follows a cell's whole part must be of one width.
+    after_whole_part = r"^\D*\d+(.*)"
+    groups = [
+        [re.match(after_whole_part, cell)[1] for cell in values],
+        [re.match(after_whole_part, cell)[1] for cell in intervals],
+        [cell.partition("~{[}")[2] for cell in intervals if "]" in cell and "~{[}\\" in cell],
+    ]
+    assert len(groups[2]) >= 2
+    for tails in groups:
+        measuring = [rf"\setbox0\hbox{{{tail}}}\typeout{{WIDTH \the\wd0}}" for tail in tails]
+        log = compiled(tmp_path, "".join(measuring))
+        widths = np.array(re.findall(r"^WIDTH ([\d.]+)pt", log, re.MULTILINE), dtype=float)
+        assert len(widths) == len(tails)
+        assert widths.min() > 10
+        assert np.ptp(widths) < 0.01
+
+
+def test_names_stay_flush_left_and_bold_cells_keep_their_padding():
+    table = pd.DataFrame({"name": ["8", "l2"], "kappa": [2.0, 1.25], "smallest": ["kappa", ""]})
+    latex = TextTable(table).latex()
+    assert r"\begin{tabular}{lr}" in latex
+    assert r"8 & \textbf{2}\phantom{.00} \\" in latex
+
+
+@needs_pdflatex
+def test_a_result_with_a_label_can_be_referred_to(tmp_path):
+    from conftest import answers, dots_study
+
+    result = jk.evaluate(dots_study([1, 100]), answers(d1=[20, 40], d100=[4, 9]), "l1", resamples=9)
+    assert "label" not in result.to_latex()
+    compiled(tmp_path, "Text." + result.to_latex(label="tab:my_kappa"))
+    assert r"\newlabel{tab:my_kappa}{{1}" in (tmp_path / "a.aux").read_text()
+    with pytest.raises(jk.InputError, match="The label is"):
+        result.to_latex(label=r"a}\input{b")
