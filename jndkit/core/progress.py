@@ -1,5 +1,6 @@
 """Counting through long work: a bar, or a file for the pipeline that runs this notebook."""
 
+import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -27,4 +28,6 @@ def counted(items: Iterable[T], label: str, total: int, unit: str, shown: bool) 
 
 
 def _report(file: Path, text: str, share: float) -> None:
-    write_atomic(file, json.dumps([text, share]))
+    # Windows cannot replace a file that its reader has open. That count is then skipped.
+    with contextlib.suppress(PermissionError):
+        write_atomic(file, json.dumps([text, share]))

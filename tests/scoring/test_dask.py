@@ -1,6 +1,5 @@
 import io
 import os
-import signal
 import time
 from pathlib import Path
 from unittest import mock
@@ -71,7 +70,7 @@ def test_a_worker_killed_mid_run_changes_nothing(client, table, tmp_path, no_cac
         ):
             Path(marker).touch()
             time.sleep(0.2)
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(1)  # at once and without any cleaning up, on Windows too
         return np.abs(reference - image).sum()
 
     there = jk.evaluate(dots_study(SIZES), table, ["l2", fatal_once], client=client)
