@@ -8,16 +8,15 @@ from ._latex_text import NO_GLYPH, escaped
 from .errors import InputError
 from .tables import TextTable
 
-# A number is a head, which is its whole part, and a tail from its decimal point on.
-_NUMBER = r"([-−+]?(?:\d+|∞))((?:\.\d+)?(?:e[-+]\d+)?)"
-# A cell such as `≥ 12.5 [8, 17.25]%`: a sign, a number, an interval and a mark. All but the number
-# may be missing.
+# A cell such as `≥ 12.5 [8, 17.25]`, in which only the whole part must be present.
 _NUMERIC_CELL = re.compile(
-    rf"([≥≤<>≈] ?)?{_NUMBER}(?:( \[){_NUMBER}(, ){_NUMBER}(\]))?( ?[%*†‡]*)", re.ASCII
+    r"""
+    (?P<whole> (?:[≥≤<>≈][ ]?)? [-−+]? (?:\d+|∞) )
+    (?P<fraction> (?:\.\d+)? (?:e[-+]\d+)? )
+    (?P<rest> [ ]?[%*†‡]* (?:[ ]\[ [-−+\d.e∞, ]+ \])? [ ]?[%*†‡]* )
+    """,
+    re.VERBOSE | re.ASCII,
 )
-# The groups of that pattern, from 0, that are padded on their left: the heads of the interval.
-_PADDED_ON_LEFT = (4, 7)
-_FIRST_PADDED = 2  # the sign and the first head need no padding in a column that is set flush right
 
 
 def table_environment(table: TextTable, narrow: bool, label: str | None) -> str:
@@ -75,22 +74,28 @@ def _is_numeric(texts: list[str], side: str) -> bool:
 
 
 def _aligned(texts: list[str], bold: list[bool]) -> list[str]:
-    """The cells of a numeric column, padded with invisible digits so that real ones line up.
+    """The cells of a column that is set flush right, padded so that their digits line up.
 
-    Each part of a cell is made as wide as that part is anywhere in the column.
+    Each fraction is padded to the width of the widest, and so is any interval that follows it.
     """
     matches = [_NUMERIC_CELL.fullmatch(text) for text in texts]
-    widest: list[Counter[str]] = [Counter() for _ in range(_NUMERIC_CELL.groups)]
-    for match in filter(None, matches):
-        for place, part in enumerate(match.groups(default="")):
-            widest[place] |= _width(part)
+    widest_fraction: Counter[str] = Counter()
+    widest_rest: Counter[str] = Counter()
+    for match in matches:
+        if match is not None:
+            widest_fraction |= _width(match["fraction"])
+            widest_rest |= _width(match["rest"])
 
     cells = []
     for text, match, is_bold in zip(texts, matches, bold, strict=True):
         if match is None:
             cells.append(_weighted(escaped(text), is_bold))
-        else:
-            cells.append(_padded(match.groups(default=""), widest, is_bold))
+            continue
+        cell = _weighted(_figures(match["whole"] + match["fraction"]), is_bold)
+        cell += _phantom(widest_fraction - _width(match["fraction"]))
+        if match["rest"]:
+            cell += _weighted(_figures(match["rest"]), is_bold)
+        cells.append(cell + _phantom(widest_rest - _width(match["rest"])))
     return cells
 
 
@@ -99,26 +104,11 @@ def _width(part: str) -> Counter[str]:
     return Counter(re.sub(r"\d", "0", part))
 
 
-def _padded(parts: tuple[str, ...], widest: list[Counter[str]], bold: bool) -> str:
-    latex = ""
-    gap = ""  # the padding that is owed before the next visible part
-    for place, part in enumerate(parts):
-        lacking = ""
-        if place >= _FIRST_PADDED:
-            lacking = "".join((widest[place] - _width(part)).elements())
-        if not part:
-            gap += lacking
-        elif place in _PADDED_ON_LEFT:
-            latex += _phantom(gap + lacking) + _figures(part)
-            gap = ""
-        else:
-            latex += _phantom(gap) + _figures(part)
-            gap = lacking
-    return _weighted(latex, bold) + _phantom(gap)
-
-
-def _phantom(text: str) -> str:
-    return rf"\phantom{{{_figures(text)}}}" if text else ""
+def _phantom(width: Counter[str]) -> str:
+    """A gap as wide as these characters."""
+    if not width:
+        return ""
+    return rf"\phantom{{{_figures(''.join(width.elements()))}}}"
 
 
 def _figures(text: str) -> str:

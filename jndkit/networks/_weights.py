@@ -68,7 +68,7 @@ def _from_timm(name: str, pretrained: bool) -> nn.Module:
         # Given the repository, timm would ask the hub for a newer version, and download that.
         source = {"file": file, "custom_load": False}
     elif offline() and config and config.url:
-        _require_in_torchs_cache(_TIMM + name, config.url)
+        _require_in_torchs_cache(_TIMM + name, str(config.url))
     try:
         if repository:
             hub.require_reachable(repository)
