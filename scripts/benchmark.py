@@ -12,53 +12,62 @@ import tempfile
 import time
 import timeit
 import warnings
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import benchmark_runs
 import numpy as np
 import pandas as pd
-from benchmark_runs import Rows, attack, modelfest, own_measure, quick, reproduce, tests, watched
+from benchmark_runs import Rows, watched
 
 import jndkit as jk
 from jndkit.experiment.new import new_study
 from jndkit.measures import CLASSICAL
 
 NETWORK = "timm/resnet50.a1_in1k"
+SCALES = range(129)
 
 
 def seconds(work: Callable[[], object]) -> float:
     return timeit.timeit(work, number=1)
 
 
-@contextlib.contextmanager
-def cache(where: str) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ["JNDKIT_CACHE"] = where
-    yield
-    os.environ.clear()
-    os.environ.update(before)
+def without_cache() -> contextlib.AbstractContextManager[object]:
+    return mock.patch.dict(os.environ, JNDKIT_CACHE="off")
 
 
 def side_by_side(
-    name: str, rays: list[jk.Ray], plain: Callable, fast: Callable, rtol: float
+    name: str,
+    rays: list[jk.Ray],
+    plain: Callable[[jk.Ray], list[list[float]]],
+    fast: Callable[[jk.Ray], pd.DataFrame],
+    in_float32: bool,
 ) -> Rows:
     """Ray by ray in turn, so that a busy machine slows both alike. The results must agree."""
-    slow = quick = 0.0
-    with cache("off"):
+    plain_seconds = 0.0
+    fast_seconds = 0.0
+    with without_cache():
         for ray in rays:
             start = time.perf_counter()
             expected = np.array(plain(ray))
             middle = time.perf_counter()
             found = fast(ray).to_numpy()
-            slow, quick = slow + middle - start, quick + time.perf_counter() - middle
-            # float32 noise is a fixed amount, so for networks it is judged against the ray's end.
-            np.testing.assert_allclose(
-                found, expected, rtol, 1e-12 if rtol < 1e-6 else 1e-4 * expected.max()
-            )
-    each = 1000 / (129 * len(rays))
-    yield name, f"{slow * each:.1f} ms an image", f"{quick * each:.2f} ms", f"{slow / quick:.2f} x"
+            fast_seconds += time.perf_counter() - middle
+            plain_seconds += middle - start
+            if in_float32:  # its noise is a fixed amount, so it is judged against the ray's end
+                np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4 * expected.max())
+            else:
+                np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+    images = len(SCALES) * len(rays)
+    yield (
+        name,
+        f"{1000 * plain_seconds / images:.1f} ms an image",
+        f"{1000 * fast_seconds / images:.2f} ms",
+        f"{plain_seconds / fast_seconds:.2f} x",
+    )
 
 
 def classical() -> Rows:
@@ -68,8 +77,9 @@ def classical() -> Rows:
     levels = np.arange(256.0)
 
     def plain(ray: jk.Ray) -> list[list[float]]:
-        rows, before = [], np.bincount(ray.origin.ravel(), minlength=256).astype(float)
-        for scale in range(129):
+        rows = []
+        before = np.bincount(ray.origin.ravel(), minlength=256).astype(float)
+        for scale in SCALES:
             image = ray.at(scale)
             change = (image.astype(float) - ray.origin).ravel()
             after = np.bincount(image.ravel(), minlength=256).astype(float)
@@ -80,7 +90,9 @@ def classical() -> Rows:
 
     rays = list(jk.load_study("sen2020", NETWORK).rays.values())
     name = "Classical measures, 30 ladders"
-    yield from side_by_side(name, rays, plain, lambda ray: jk.ladder(ray, CLASSICAL), 1e-9)
+    yield from side_by_side(
+        name, rays, plain, lambda ray: jk.ladder(ray, CLASSICAL), in_float32=False
+    )
 
 
 def fast_paths() -> Rows:
@@ -110,7 +122,7 @@ def fast_paths() -> Rows:
             partial(jk.ladder, study.ray("cat", "M_RGB_Box"), "dnn_l2", range(32), network=NETWORK),
         ),
     }
-    with cache("off"):
+    with without_cache():
         for name, (switched_off, work) in cases.items():
             quick = min(seconds(work) for _ in range(2))  # the first call may load a network
             with switched_off:
@@ -122,12 +134,12 @@ def dnn() -> Rows:
     import timm
     import torch
 
-    model = timm.create_model(NETWORK[5:], pretrained=True, num_classes=0).eval()
+    model = timm.create_model(NETWORK.removeprefix("timm/"), pretrained=True, num_classes=0).eval()
     mean, std = (np.array(model.pretrained_cfg[key]) for key in ("mean", "std"))
 
     @torch.no_grad()
     def plain(ray: jk.Ray) -> list[list[float]]:
-        images = (np.float32((ray.at(scale) / 255 - mean) / std) for scale in range(129))
+        images = (np.float32((ray.at(scale) / 255 - mean) / std) for scale in SCALES)
         pooled = [model(torch.tensor(x).permute(2, 0, 1)[None].contiguous()) for x in images]
         return [[float((f - pooled[0]).norm(p)) for p in (1, 2, np.inf)] for f in pooled]
 
@@ -137,15 +149,19 @@ def dnn() -> Rows:
     study = jk.load_study("sen2020", NETWORK)
     rays = [study.ray("cat", direction) for direction in study.directions]
     jk.distance(rays[0].origin, rays[0].at(1), "dnn_l2", network=NETWORK)  # loading is not timed
-    yield from side_by_side("DNN distances, the cat's 10 ladders", rays, plain, fast, 1e-4)
+    yield from side_by_side(
+        "DNN distances, the cat's 10 ladders", rays, plain, fast, in_float32=True
+    )
 
 
 def visibility() -> Rows:
     ray = jk.load_study("sen2020", NETWORK).ray("cat", "FGSM")
     times: dict[str, list[float]] = {"cvvdp": [], "visibility": []}
-    for name in list(times) * 30:
-        times[name].append(1000 * seconds(lambda n=name: jk.distance(ray.origin, ray.at(16), n)))
-    theirs, ours = (np.median(values) for values in times.values())
+    for _ in range(30):
+        for name, taken in times.items():
+            taken.append(1000 * seconds(partial(jk.distance, ray.origin, ray.at(16), name)))
+    theirs = np.median(times["cvvdp"])
+    ours = np.median(times["visibility"])
     yield (
         "visibility against cvvdp, one pair",
         f"{theirs:.0f} ms",
@@ -154,29 +170,40 @@ def visibility() -> Rows:
     )
 
 
+def answered_study(folder: Path, pictures: int, people: int) -> Path:
+    """Copies of the cat with three directions each, and a random answer from everybody to each."""
+    cat = jk.load_study("sen2020").folder / "cat.png"
+    new_study(folder, [cat] * pictures, directions=["S_Red_Box", "M_RGB_Dot", "X_RGB_Box"])
+    rays = jk.load_study(folder).rays
+    rows = [(f"p{person}", *ray) for person in range(people) for ray in rays]
+    table = pd.DataFrame(rows, columns=["participant", "image", "direction"])
+    scales = np.ceil(np.random.default_rng(0).lognormal(3.5, 0.8, len(rows)))
+    table.assign(scale=scales.clip(1, 129)).to_csv(folder / "responses.csv", index=False)
+    return folder
+
+
 def growth() -> Rows:
     code = "import sys, time, jndkit; start = time.time(); jndkit.evaluate(sys.argv[1])"
     code += "; print(time.time() - start)"
-    picture, directions = (
-        jk.load_study("sen2020").folder / "cat.png",
-        ["S_Red_Box", "M_RGB_Dot", "X_RGB_Box"],
-    )
-    with tempfile.TemporaryDirectory() as scratch, cache("off"):
-        folders = []
-        for pictures, people in [(3, 42), (3, 420), (30, 42)]:
-            folder = Path(scratch) / f"{pictures}x{people}"
-            rays = jk.load_study(
-                new_study(folder, [picture] * pictures, directions=directions)
-            ).rays
-            rows = [(f"p{i}", *ray) for i in range(people) for ray in rays]
-            table = pd.DataFrame(rows, columns=["participant", "image", "direction"])
-            scales = np.ceil(np.random.default_rng(0).lognormal(3.5, 0.8, len(rows)))
-            table.assign(scale=scales.clip(1, 129)).to_csv(folder / "responses.csv", index=False)
-            folders.append(str(folder))
+    times = defaultdict(list)
+    memory = defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch, without_cache():
+        studies = {
+            "base": answered_study(Path(scratch, "base"), pictures=3, people=42),
+            "crowd": answered_study(Path(scratch, "crowd"), pictures=3, people=420),
+            "album": answered_study(Path(scratch, "album"), pictures=30, people=42),
+        }
         # The smallest takes a second, so one run is mostly noise. Seven are taken in turn.
-        runs = [[watched("-W", "ignore", "-c", code, f) for f in folders] for _ in range(7)]
-    figures = [[(float(took), memory) for _, memory, took in turn] for turn in runs]
-    (base, small), (crowd, _), (album, large) = np.median(figures, axis=0)
+        for _ in range(7):
+            for name, folder in studies.items():
+                run = watched("-W", "ignore", "-c", code, str(folder))
+                times[name].append(float(run.output))
+                memory[name].append(run.megabytes)
+    base = np.median(times["base"])
+    crowd = np.median(times["crowd"])
+    album = np.median(times["album"])
+    small = np.median(memory["base"])
+    large = np.median(memory["album"])
     yield (
         "evaluate: 42, then 420 participants",
         f"{base:.1f} s",
@@ -208,17 +235,29 @@ s.elementary_sets(), s.is_transitive(), s.is_t0(), s.perceptual_distance(0, 1), 
 s.is_regular(labels), s.conceptual_entropy(labels), s.fooling_rate(labels, s.best_attack(labels))
 print(time.time() - start)
 """
-    _, memory, took = watched("-c", code)
-    yield (
-        "A million points, ten random neighbours each",
-        "",
-        f"{float(took):.1f} s, {memory:.0f} MB",
-        "",
+    run = watched("-c", code)
+    figures = f"{float(run.output):.1f} s, {run.megabytes:.0f} MB"
+    yield "A million points, ten random neighbours each", "", figures, ""
+
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        benchmark_runs.reproduce,
+        benchmark_runs.quick,
+        benchmark_runs.modelfest,
+        benchmark_runs.own_measure,
+        benchmark_runs.tests,
+        benchmark_runs.garbage,
+        benchmark_runs.attack,
+        classical,
+        fast_paths,
+        dnn,
+        visibility,
+        growth,
+        topology,
     )
-
-
-PARTS = {f.__name__: f for f in (reproduce, quick, modelfest, own_measure, tests, attack)}
-PARTS |= {f.__name__: f for f in (classical, fast_paths, dnn, visibility, growth, topology)}
+}
 
 
 def main() -> None:
@@ -227,7 +266,8 @@ def main() -> None:
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parts = parser.parse_args().parts or list(PARTS)
-    if unknown := set(parts) - set(PARTS):
+    unknown = set(parts) - set(PARTS)
+    if unknown:
         parser.error(f"unknown part {unknown.pop()}")
     warnings.simplefilter("ignore")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")

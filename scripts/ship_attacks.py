@@ -18,7 +18,8 @@ from jndkit.study.settings import read_settings
 def main(network: str) -> None:
     folder = DATA / "sen2020"
     recipe = Recipe(folder, read_settings(folder / "study.toml"), network, "cpu", recompute=True)
-    hashes, target = {}, folder / "attacks" / network.rpartition("/")[2]
+    hashes = {}
+    target = folder / "attacks" / network.rpartition("/")[2]
     for image, direction in recipe.settings.rays:
         if direction in ADVERSARIAL:
             file = target / f"{image}_{direction}.png"

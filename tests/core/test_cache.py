@@ -21,8 +21,14 @@ def use(patch, ladder):
 def computed(monkeypatch, tmp_path):
     """A fresh cache, and the list of scales that SSIM is really computed at."""
     monkeypatch.setenv("JNDKIT_CACHE", str(tmp_path / "cache"))
-    calls, real = [], TABLE["ssim"].fast_ladder
-    use(monkeypatch, lambda ray, at: calls.append(list(at)) or real(ray, at))
+    calls = []
+    real = TABLE["ssim"].fast_ladder
+
+    def recorded(ray, scales):
+        calls.append(list(scales))
+        return real(ray, scales)
+
+    use(monkeypatch, recorded)
     return calls
 
 
@@ -46,7 +52,8 @@ def test_a_damaged_entry_is_recomputed(computed, tmp_path, damage):
     with diskcache.Cache(tmp_path / "cache" / "arrays") as stored:
         [key] = stored
         stored[key] = damage(stored[key])
-    assert jk.ladder(ray(), "ssim", [1, 2]).equals(first) and len(computed) == 2
+    assert jk.ladder(ray(), "ssim", [1, 2]).equals(first)
+    assert len(computed) == 2
 
 
 def test_an_unusable_cache_folder_is_no_obstacle(computed, tmp_path):
@@ -55,11 +62,9 @@ def test_an_unusable_cache_folder_is_no_obstacle(computed, tmp_path):
 
 
 def test_an_interrupted_run_resumes(computed, monkeypatch):
-    study, table, counting = (
-        dots_study([1, 2, 3]),
-        answers(d1=[4, 5], d2=[4, 6], d3=[3, 5]),
-        TABLE["ssim"].fast_ladder,
-    )
+    study = dots_study([1, 2, 3])
+    table = answers(d1=[4, 5], d2=[4, 6], d3=[3, 5])
+    counting = TABLE["ssim"].fast_ladder
 
     def interrupted(ray, at):
         if len(computed) == 2:
@@ -88,7 +93,8 @@ def test_rays_scored_at_once_give_the_same_and_a_users_function_stays_in_its_thr
 
     alone = scored()
     monkeypatch.setenv("JNDKIT_RAYS_AT_ONCE", "2")
-    assert scored().equals(alone) and threads == {threading.get_ident()}
+    assert scored().equals(alone)
+    assert threads == {threading.get_ident()}
 
 
 def test_writers_at_once_never_mix_their_values(computed):
@@ -110,7 +116,8 @@ def test_other_weights_get_other_entries(computed, tmp_path, cat):
     import torch
     import torchvision
 
-    values, steps = [], jk.Ray(cat[:80, :80], np.ones((80, 80, 3)))
+    values = []
+    steps = jk.Ray(cat[:80, :80], np.ones((80, 80, 3)))
     for seed in (0, 1):
         torch.manual_seed(seed)
         torch.save(torchvision.models.resnet18().state_dict(), tmp_path / "resnet18.pth")
@@ -137,4 +144,5 @@ def test_the_cache_stays_under_its_size(computed, tmp_path, monkeypatch, rng):
     for key in range(60):
         cache.store(str(key), rng.random(12_500))
     assert sum(file.stat().st_size for file in tmp_path.rglob("*.val")) < 2_200_000
-    assert cache.load("0") is None and len(cache.load("59")) == 12_500
+    assert cache.load("0") is None
+    assert len(cache.load("59")) == 12_500

@@ -31,7 +31,9 @@ def server(monkeypatch):
             self.wfile.write(body)
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as served:
-        served.asked, served.replies, served.waits = [], [], []
+        served.asked = []
+        served.replies = []
+        served.waits = []
         monkeypatch.delenv("JNDKIT_OFFLINE", raising=False)
         monkeypatch.setattr(time, "sleep", served.waits.append)
         monkeypatch.setattr(downloads, "GITHUB", f"http://127.0.0.1:{served.server_port}")
@@ -43,14 +45,16 @@ def server(monkeypatch):
 def test_a_busy_server_is_waited_for_as_long_as_it_asks(server, tmp_path):
     server.replies += [(429, "7", BODY), (503, None, BODY)]
     downloads.fetch(FILES, tmp_path)
-    assert server.asked == ["/a", "/a", "/a", "/b"] and server.waits[0] == 7
+    assert server.asked == ["/a", "/a", "/a", "/b"]
+    assert server.waits[0] == 7
 
 
 @pytest.mark.parametrize("body", [BODY[:3], BODY.upper()])
 def test_a_short_or_damaged_file_is_fetched_again(server, tmp_path, body):
     server.replies.append((200, None, body))
     downloads.fetch(FILES, tmp_path)
-    assert (tmp_path / "a").read_bytes() == BODY and server.asked.count("/a") == 2
+    assert (tmp_path / "a").read_bytes() == BODY
+    assert server.asked.count("/a") == 2
 
 
 @pytest.mark.parametrize(
@@ -66,7 +70,8 @@ def test_a_failure_names_its_cause_and_a_rerun_resumes(server, tmp_path, replies
     with pytest.raises(jk.InputError, match=f"download b: .*{words}.*again to resume"):
         downloads.fetch(FILES, tmp_path)
     downloads.fetch(FILES, tmp_path)
-    assert server.asked.count("/a") == 1 and (tmp_path / "b").read_bytes() == BODY
+    assert server.asked.count("/a") == 1
+    assert (tmp_path / "b").read_bytes() == BODY
 
 
 def test_no_connection_is_tried_once_and_offline_not_at_all(server, tmp_path, monkeypatch):

@@ -26,7 +26,8 @@ def test_sixteen_bits_are_rounded(tmp_path, kind, channels):
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tiff", "webp"])
 def test_orientation_is_applied_once(tmp_path, cat, suffix):
-    upright, exif = cat[:64, :96], Image.Exif()
+    upright = cat[:64, :96]
+    exif = Image.Exif()
     exif[0x0112] = 6
     options = {} if suffix == "tiff" else {"quality": 98}
     Image.fromarray(np.rot90(upright)).save(tmp_path / f"a.{suffix}", exif=exif, **options)
@@ -57,7 +58,8 @@ def test_colour_profile_is_applied(tmp_path):
     assert jk.read_image(tmp_path / "linear.png")[0, 0].tolist() == pytest.approx([128] * 3, abs=1)
 
     swapped = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
-    red, blue = swapped.index(b"rXYZ"), swapped.index(b"bXYZ")
+    red = swapped.index(b"rXYZ")
+    blue = swapped.index(b"bXYZ")
     swapped[red], swapped[blue] = swapped[blue], swapped[red]
     Image.new("RGB", (4, 4), (200, 90, 10)).save(
         tmp_path / "swapped.png", icc_profile=bytes(swapped)
@@ -107,7 +109,8 @@ def test_bad_files_get_one_line_with_their_name(tmp_path, cat):
 def test_avif_is_read_upright(tmp_path, cat):
     (tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(cat[:64, :96].copy(), level=100))
     assert np.abs(jk.read_image(tmp_path / "a.avif").astype(int) - cat[:64, :96]).max() <= 1
-    (exif := Image.Exif())[0x0112] = 6
+    exif = Image.Exif()
+    exif[0x0112] = 6
     Image.fromarray(np.rot90(cat[:64, :96])).save(tmp_path / "b.avif", exif=exif, quality=98)
     assert np.abs(jk.read_image(tmp_path / "b.avif").astype(int) - cat[:64, :96]).mean() < 2.5
 

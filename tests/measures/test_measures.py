@@ -1,3 +1,4 @@
+import pkgutil
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ from scipy.stats import wasserstein_distance
 from skimage.metrics import structural_similarity
 
 import jndkit as jk
+from jndkit.measures.table import TABLE
 from jndkit.stimuli.rays import ContrastRay, FrameRay
 
 CLASSICAL = ["l0", "l0.5", "l1", "l2", "l3", "l7", "linf", "emd", "ssim"]
@@ -44,7 +46,8 @@ def test_ssim_matches_scikit_image(pair):
 
 @pytest.mark.parametrize("name", ["l0.5", "l1", "l2", "l3", "l400", "linf"])
 def test_uint8_does_not_wrap_around(name):
-    dark, light = np.array([[0]], np.uint8), np.array([[16]], np.uint8)
+    dark = np.array([[0]], np.uint8)
+    light = np.array([[16]], np.uint8)
     assert jk.distance(dark, light, name) == jk.distance(light, dark, name) == pytest.approx(16)
 
 
@@ -70,7 +73,9 @@ def test_negative_is_finite_and_tiny_pictures_name_the_minimum(cat):
 
 
 def random_ray(rng, kind):
-    shape = (*rng.integers(7, 30, 2), *[3] * rng.integers(2))
+    height, width = rng.integers(7, 30, 2)
+    in_colour = rng.integers(2) == 1
+    shape = (height, width, 3) if in_colour else (height, width)
     origin = rng.integers(0, 256, shape)
     support = rng.random(shape) < rng.choice([0.002, 0.1, 1])
     support.flat[rng.integers(support.size)] = True
@@ -92,10 +97,13 @@ def random_ray(rng, kind):
 def test_fast_ladders_equal_the_plain_definitions(rng, kind, no_cache):
     for trial in range(8):
         ray = random_ray(rng, kind)
-        scales = [128, 0, 1, 2, 2, 37] + [0.5, 9.5] * (trial % 2 and kind != "frames")
+        scales = [128, 0, 1, 2, 2, 37]
+        if trial % 2 == 1 and kind != "frames":
+            scales += [0.5, 9.5]
         plain = [[jk.distance(ray.origin, ray.at(a), name) for name in CLASSICAL] for a in scales]
         fast = jk.ladder(ray, CLASSICAL, scales)
-        assert list(fast.index) == scales and list(fast.columns) == CLASSICAL
+        assert list(fast.index) == scales
+        assert list(fast.columns) == CLASSICAL
         np.testing.assert_allclose(fast, plain, rtol=1e-9, atol=1e-12)
 
 
@@ -139,7 +147,8 @@ def test_importing_jndkit_stays_light():
 
 @pytest.mark.parametrize("base", [jk.Ray, FrameRay])
 def test_a_ladder_measures_what_an_overridden_at_gives(base, network):
-    grey, dot = np.full((40, 40, 3), 100, np.uint8), np.zeros((40, 40, 3), np.uint8)
+    grey = np.full((40, 40, 3), 100, np.uint8)
+    dot = np.zeros((40, 40, 3), np.uint8)
     dot[0, 0] = 1
 
     class Shifted(base):
@@ -152,6 +161,13 @@ def test_a_ladder_measures_what_an_overridden_at_gives(base, network):
         for name in ["l1", "emd", "ssim", "dnn_l2"]:
             expected = jk.distance(grey, grey + gain, name, network=network)
             assert jk.ladder(ray, name, [1], network=network).iloc[0, 0] == pytest.approx(expected)
+
+
+def test_every_row_of_the_table_names_functions_that_exist():
+    for row in TABLE.values():
+        for function in filter(None, [row.function, row.fast_ladder]):
+            named = getattr(function, "func", function)
+            assert callable(pkgutil.resolve_name(f"jndkit.measures.{named.name}"))
 
 
 def test_viewing_names_its_own_keys():

@@ -133,7 +133,8 @@ def test_learned_measures_equal_their_authors_code(name, pair, by_authors):
         with torch.no_grad():
             expected = float(by_authors[name](*tensors(images)))
         found = jk.distance(*images, name)
-        assert found == pytest.approx(expected, abs=1e-5) and expected > 0
+        assert found == pytest.approx(expected, abs=1e-5)
+        assert expected > 0
         assert found == pytest.approx(expected, rel=1e-4 if expected > 1e-2 else 1e-2)
     assert built_in(name, VIEWING).function(grey, grey.copy()) == 0
     assert jk.distance(first[:32, :32, 0], second[:32, :32, 0], name) > 0
@@ -165,7 +166,8 @@ def test_a_missing_package_names_its_command_and_keeps_its_row(pair, monkeypatch
     with pytest.raises(jk.InputError, match="pip install flip-evaluator"):
         jk.distance(*pair, "flip")
     row = leaderboard(entrants="cvvdp,l2,linf").table.set_index("measure").loc["cvvdp"]
-    assert row.status.startswith("not installed") and np.isnan([row["rank"], row.kappa]).all()
+    assert row.status.startswith("not installed")
+    assert np.isnan([row["rank"], row.kappa]).all()
 
 
 def test_float32_noise_below_zero_is_allowed():

@@ -39,7 +39,8 @@ class Signed(torch.nn.Module):
 def test_torch_metrics_need_no_adapter(pair):
     x, y = tensors(pair)
     torch.manual_seed(0)
-    signed, error = Signed(), (x - y).square().mean()
+    signed = Signed()
+    error = (x - y).square().mean()
     cases = [
         (jk.torch_measure(piq.ssim, higher_is_better=True), 1 - piq.ssim(x, y)),
         (jk.torch_measure(piq.SSIMLoss(data_range=255), 255), 1 - piq.ssim(x, y)),
@@ -51,7 +52,8 @@ def test_torch_metrics_need_no_adapter(pair):
     ]
     for measure, expected in cases:
         assert jk.distance(*pair, measure) == pytest.approx(expected.item(), rel=1e-5)
-    assert signed.training and [measure.__name__ for measure, _ in cases[:2]] == [
+    assert signed.training
+    assert [measure.__name__ for measure, _ in cases[:2]] == [
         "ssim",
         "SSIMLoss",
     ]

@@ -28,12 +28,15 @@ def normalised(image):
 @pytest.mark.slow
 def test_ladder_equals_one_eager_pass_a_scale(cat, network, rng, no_cache):
     model = timm.create_model(NETWORK[5:], pretrained=True).eval().double()
-    picture, scales = cat[::3, ::3], [2, 3, 40, 128]
-    noise, box = rng.normal(size=picture.shape), np.zeros(picture.shape)
+    picture = cat[::3, ::3]
+    scales = [2, 3, 40, 128]
+    noise = rng.normal(size=picture.shape)
+    box = np.zeros(picture.shape)
     box[5:25, 60:] = 1
     # Frames whose change moves, so that the last one does not show where the others differ.
     frames = np.stack([picture] * 129)
-    frames[1:40, :20, :20], frames[40:, 30:50, :20] = 0, 255
+    frames[1:40, :20, :20] = 0
+    frames[40:, 30:50, :20] = 255
     # One ray that rounds, one that clips, and two that leave most of the picture alone.
     rays = [jk.Ray(picture, v) for v in (0.3 * noise, 4 * noise, 4 * noise * box)]
     for ray in [*rays, FrameRay(frames)]:
@@ -61,7 +64,8 @@ def test_values_do_not_depend_on_the_batch(network, no_cache):
 
 @pytest.mark.slow
 def test_skipped_scales_stay_within_the_stated_tolerance(cat, network, rng):
-    picture, box = cat[::4, ::4], np.zeros((75, 75, 3))
+    picture = cat[::4, ::4]
+    box = np.zeros((75, 75, 3))
     box[20:40, 20:50] = 1
     rays = {"noise": rng.choice([-1, 1], box.shape), "box": box, "drift": np.full(box.shape, -1)}
     study = jk.Study({("wall", name): jk.Ray(picture, v) for name, v in rays.items()})
@@ -73,20 +77,24 @@ def test_skipped_scales_stay_within_the_stated_tolerance(cat, network, rng):
             result = jk.evaluate(study, given, [*NORMS], **options)
         return result, jk.topology.doppelgangers(study, given, **options)
 
-    (some, labels), (every, all_labels) = both(False), both(True)
+    (some, labels) = both(False)
+    (every, all_labels) = both(True)
     assert some.distances.all_ladders.interpolated.mean() > 0.8
     assert not every.distances.all_ladders.interpolated.any()
     assert some.distances.at_answers.equals(every.distances.at_answers)
     np.testing.assert_allclose(some.kappa.kappa, every.kappa.kappa, rtol=0.05)
     errors = (result.agreement.threshold_error_db for result in (some, every))
     np.testing.assert_allclose(*errors, atol=0.5)
-    assert labels.along.interpolated.mean() > 0.2 and all_labels.along.label.nunique() > 3
+    assert labels.along.interpolated.mean() > 0.2
+    assert all_labels.along.label.nunique() > 3
     assert labels.along.label.equals(all_labels.along.label)
-    assert len(labels.found) and labels.found.equals(all_labels.found)
+    assert len(labels.found)
+    assert labels.found.equals(all_labels.found)
 
 
 def test_a_local_ray_takes_less_work(network, no_cache):
-    study, work = jk.load_study("sen2020"), {}
+    study = jk.load_study("sen2020")
+    work = {}
     for direction in ("S_Red_Box", "X_RGB_Box"):
         with FlopCounterMode(display=False) as counter:
             jk.ladder(study.ray("cat", direction), "dnn_l2", range(10), network=network)
@@ -102,7 +110,8 @@ def test_inception_from_a_file_transforms_its_input(cat, tmp_path):
     for layer in model.modules():  # give the random network batch statistics that suit the picture
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1
-    model.AuxLogits, auxiliary = None, model.AuxLogits
+    auxiliary = model.AuxLogits
+    model.AuxLogits = None  # it needs larger pictures
     model(torch.cat([normalised(image), normalised(255 - image), normalised(image[::-1])]).float())
     model.AuxLogits = auxiliary
     torch.save(model.eval().state_dict(), tmp_path / "inception_v3_random.pth")
@@ -123,7 +132,8 @@ def test_own_module_is_used_as_it_is_and_left_untouched(cat):
     )
     expected = np.abs((cat // 2).mean((0, 1)) - cat.mean((0, 1))).sum() / 255
     assert jk.distance(cat, cat // 2, "dnn_l1", network=module) == pytest.approx(expected, rel=1e-3)
-    assert module.training and module[2].weight.requires_grad
+    assert module.training
+    assert module[2].weight.requires_grad
 
 
 @pytest.mark.slow
@@ -134,14 +144,16 @@ def test_auto_is_torchvisions_inception_with_its_own_input_transform(cat):
         aux_logits=False, transform_input=True, init_weights=False
     )
     model.load_state_dict(weights)
-    head, model.fc = model.fc, torch.nn.Identity()
+    head = model.fc
+    model.fc = torch.nn.Identity()
     ray = jk.Ray(cat, crafted_direction(cat, "M_RGB_Box"))
     with torch.no_grad():
         features = model.eval()(torch.cat([normalised(ray.at(a)) for a in (0, 128)]).float())
         logits = head(features)
 
     network = load_network("auto")
-    assert network.name == "timm/inception_v3.tv_in1k" and features.shape == (2, 2048)
+    assert network.name == "timm/inception_v3.tv_in1k"
+    assert features.shape == (2, 2048)
     work = []
     for layers in (None, network.near(cat, ray.support)):
         with FlopCounterMode(display=False) as counter:
@@ -185,7 +197,8 @@ def test_a_study_frozen_when_auto_was_resnet50_keeps_it(tmp_path, monkeypatch):
         earlier.setitem(network_names._PAPER_NETWORKS, "inception_v3", "timm/resnet50.a1_in1k")
         assert freeze(folder)
     assert not freeze(folder)
-    study, named = jk.load_study(folder), jk.load_study("sen2020", "timm/resnet50.a1_in1k")
+    study = jk.load_study(folder)
+    named = jk.load_study("sen2020", "timm/resnet50.a1_in1k")
     assert study.network == study.attack_network() == named.network
     assert study.ray("cat", "PGD").digest == named.ray("cat", "PGD").digest
     assert study.ray("cat", "PGD").digest != jk.load_study("sen2020").ray("cat", "PGD").digest
@@ -213,10 +226,12 @@ def test_a_network_on_modelfest_is_ranked_and_its_doppelgangers_are_real(network
     study = jk.Study(rays, responses=given)
     board = jk.leaderboard(entrants="l2,dnn_l2", datasets=study, network=network)
     board = board.table.set_index("measure")
-    assert board.loc["dnn_l2", "network"] == NETWORK and board["rank"].tolist() == [1, 2]
+    assert board.loc["dnn_l2", "network"] == NETWORK
+    assert board["rank"].tolist() == [1, 2]
 
     found = jk.topology.doppelgangers(study, network=network).found
-    assert len(found) and "responses" not in found
+    assert len(found)
+    assert "responses" not in found
     for row in found.drop_duplicates("direction").head(3).itertuples():
         ray = study.ray(row.image, row.direction)
         assert (

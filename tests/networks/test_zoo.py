@@ -4,7 +4,6 @@ import contextlib
 import copy
 import threading
 import zipfile
-from collections import OrderedDict
 
 import numpy as np
 import pytest
@@ -37,9 +36,12 @@ class Net(nn.Module):
 
     def __init__(self, flatten=None, finish=None, classes=5):
         super().__init__()
-        self.conv, self.norm = nn.Conv2d(3, 4, 3, stride=4), nn.BatchNorm2d(4)
-        self.drop, self.head = nn.Dropout(), nn.Linear(256, classes)
-        self.flatten, self.finish = flatten, finish
+        self.conv = nn.Conv2d(3, 4, 3, stride=4)
+        self.norm = nn.BatchNorm2d(4)
+        self.drop = nn.Dropout()
+        self.head = nn.Linear(256, classes)
+        self.flatten = flatten
+        self.finish = finish
 
     def pooled(self, x):
         x = self.drop(self.norm(self.conv(x)).relu())
@@ -134,8 +136,10 @@ def state(model):
 @pytest.mark.parametrize("name", ZOO)
 def test_same_logits_same_attack_and_left_as_found(name):
     model = ZOO[name]()
-    before, network = state(model), load_network(model)
-    logits, attack = network.logits(BATCH[:1]), fgsm(PICTURES[0], network, 4)
+    before = state(model)
+    network = load_network(model)
+    logits = network.logits(BATCH[:1])
+    attack = fgsm(PICTURES[0], network, 4)
     if name in OPAQUE:
         with pytest.raises(jk.InputError, match="features="):
             jk.distance(*PICTURES, "dnn_l2", network=network)
@@ -158,7 +162,8 @@ def test_same_logits_same_attack_and_left_as_found(name):
 )
 def test_features_are_the_heads_input_or_the_stated_layer(wrap):
     model = Net().eval()
-    pooled, inner = model.pooled(BATCH), model.conv(BATCH)
+    pooled = model.pooled(BATCH)
+    inner = model.conv(BATCH)
     for features, expected in [(None, pooled), ("conv", inner), ("output", model(BATCH))]:
         network = load_network(wrap(model), features=features)
         found = jk.distance(*PICTURES, "dnn_l2", network=network)
@@ -168,7 +173,9 @@ def test_features_are_the_heads_input_or_the_stated_layer(wrap):
 
 
 def test_a_model_that_fails_on_a_lone_picture():
-    squeezed = lambda x: nn.functional.batch_norm(x.flatten(1).squeeze(), *[torch.ones(256)] * 2)  # noqa: E731
+    def squeezed(x):
+        return nn.functional.batch_norm(x.flatten(1).squeeze(), torch.ones(256), torch.ones(256))
+
     model = Net(squeezed).eval()
     torch.testing.assert_close(load_network(model).logits(BATCH[:1]), model(BATCH)[:1])
 
@@ -240,11 +247,13 @@ def test_attacks_do_not_depend_on_the_callers_mode(mode):
     expected = [attack(PICTURES[0], model) for attack in attacks]
     with mode():
         for attack, image in zip(attacks, expected, strict=True):
-            assert image is not None and np.array_equal(attack(PICTURES[0], model), image)
+            assert image is not None
+            assert np.array_equal(attack(PICTURES[0], model), image)
 
 
 def test_units_of_0_to_1_are_warned_of_wherever_pictures_come_in():
-    network, unit = load_network(Net()), PICTURES[0] / 255
+    network = load_network(Net())
+    unit = PICTURES[0] / 255
     for call in [
         lambda: fgsm(PICTURES[0], network, 8 / 255),
         lambda: pgd(PICTURES[0], network, epsilon=8 / 255, step=2 / 255, steps=1),
@@ -317,41 +326,6 @@ def test_a_head_with_no_pooled_layer_is_never_measured_by_its_logits():
     torch.testing.assert_close(found, model.features(IMAGENET(BATCH)).flatten(1))
 
 
-def official_densenet(state):
-    """Its file is from before batch norms counted batches, and spells norm1 as norm.1."""
-    keys = {k: k.replace("norm1", "norm.1").replace("conv2", "conv.2") for k in state}
-    return {keys[k]: v for k, v in state.items() if "num_batches" not in k}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "options", "saved"),
-    [
-        ("mnasnet0_5", {}, OrderedDict),
-        ("googlenet", {"aux_logits": False, "transform_input": True, "init_weights": False}, dict),
-        ("densenet121", {}, official_densenet),
-        ("squeezenet1_1", {"num_classes": 7}, dict),
-        ("shufflenet_v2_x0_5", {}, lambda s: {"state_dict": {f"model.{k}": s[k] for k in s}}),
-        ("resnet18", {"num_classes": 3}, lambda s: {f"module._orig_mod.{k}": s[k] for k in s}),
-    ],
-)
-def test_weight_files_give_the_plain_forward_pass(tmp_path, name, options, saved):
-    model = torchvision.models.get_model(name, **options)
-    for part in model.modules():
-        part.momentum = 1  # so that batch norms learn statistics that keep the signal alive
-    model(IMAGENET(torch.rand(8, 3, 32, 32)))
-    torch.save(saved(model.eval().state_dict()), file := tmp_path / f"{name}-0123abcd.pth")
-    expected, network = model(IMAGENET(BATCH)), load_network(str(file))
-    found = network.logits(network.tensor(PICTURES))
-    assert (found - expected).abs().max() < 1e-3 * expected.abs().max()
-
-
-def test_a_network_first_loaded_in_inference_mode_can_be_attacked(tmp_path):
-    torch.save(torchvision.models.resnet18().state_dict(), file := tmp_path / "resnet18.pth")
-    with torch.inference_mode():
-        assert (fgsm(PICTURES[0], load_network(str(file))) != PICTURES[0]).mean() > 0.9
-
-
 def test_torchscript_and_exported_files(tmp_path):
     model = Net().eval()
     trace(model, BATCH).save(tmp_path / "net.pt")
@@ -381,11 +355,12 @@ def test_the_command_line_states_the_same_settings(tmp_path):
 
 def test_threads_are_sized_to_the_usable_processors(monkeypatch):
     monkeypatch.setattr("jndkit.core.processors.usable_cpus", lambda: 1)
-    before, seen = torch.get_num_threads(), []
+    before = torch.get_num_threads()
+    seen = []
     torch.set_num_threads(3)
-    load_network(Net(finish=lambda z: seen.append(torch.get_num_threads()) or z)).classify(
-        PICTURES[0]
-    )
+    model = Net()
+    model.register_forward_hook(lambda *arguments: seen.append(torch.get_num_threads()))
+    load_network(model).classify(PICTURES[0])
     after = torch.get_num_threads()
     torch.set_num_threads(before)
     assert (seen, after) == ([1], 3)

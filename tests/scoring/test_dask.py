@@ -44,10 +44,8 @@ def test_cluster_gives_the_same_tables_and_loads_the_network_once_a_worker(clien
     )
     table = answers(**dict.fromkeys(directions, (3, 5, 6)))
     options = {"measures": "l2,ssim,dnn_l2", "network": NETWORK}
-    here, there = (
-        jk.evaluate(study, table, **options),
-        jk.evaluate(study, table, client=client, **options),
-    )
+    here = jk.evaluate(study, table, **options)
+    there = jk.evaluate(study, table, client=client, **options)
     pd.testing.assert_frame_equal(there.kappa, here.kappa, rtol=1e-4)
 
     def loads():
@@ -60,7 +58,8 @@ def test_cluster_gives_the_same_tables_and_loads_the_network_once_a_worker(clien
 
 @pytest.mark.slow
 def test_a_worker_killed_mid_run_changes_nothing(client, table, tmp_path, no_cache):
-    marker, tester = str(tmp_path / "killed"), os.getpid()
+    marker = str(tmp_path / "killed")
+    tester = os.getpid()
 
     def fatal_once(reference, image):
         if (
@@ -104,7 +103,8 @@ def test_robustness_on_a_cluster_is_the_same(client, no_cache):
 
     torch.manual_seed(0)
     model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(192, 3))
-    images, options = torch.randint(256, (9, 3, 8, 8)) / 255, {"measure": "linf", "batch_size": 2}
+    images = torch.randint(256, (9, 3, 8, 8)) / 255
+    options = {"measure": "linf", "batch_size": 2}
     with distributed.get_task_stream(client) as stream:
         there = robustness(model, images, budgets=[2], client=client, **options)
     assert len(stream.data) == 5

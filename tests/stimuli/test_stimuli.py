@@ -38,7 +38,8 @@ def test_boxes_are_centred_and_eyes_share_their_pixels(cat):
 
 @pytest.mark.parametrize("shape", [(5, 5), (1, 40), (120, 64)])
 def test_directions_fit_any_size(rng, shape):
-    picture, pixels = rng.integers(0, 256, (*shape, 3)), shape[0] * shape[1]
+    picture = rng.integers(0, 256, (*shape, 3))
+    pixels = shape[0] * shape[1]
     counts = {n: np.count_nonzero(crafted_direction(picture, n, eyes=[(0, 0)])) for n in ENTRIES}
     assert counts["M_Red_Dot"] == counts["M_Red_Eye"] == min(288, pixels)
     assert counts["L_RGB_Box"] == 3 * min(shape[0], 101) * min(shape[1], 101)
@@ -47,13 +48,15 @@ def test_directions_fit_any_size(rng, shape):
 
 def test_dots_follow_the_seed(cat):
     first, again, other = (crafted_direction(cat, "M_Red_Dot", seed) for seed in (1, 1, 2))
-    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
 
 
 @pytest.mark.slow
 def test_attacks_fool_the_network_as_saved_files(cat, network, tmp_path):
     small = cat[::2, ::2]
-    untargeted, targeted = fgsm(small, network), pgd(small, network, target=924)
+    untargeted = fgsm(small, network)
+    targeted = pgd(small, network, target=924)
     assert np.abs(untargeted.astype(int) - small).max() == 2
     assert np.abs(targeted.astype(int) - small).max() == 8
     Image.fromarray(targeted).save(tmp_path / "attack.png")
@@ -65,7 +68,8 @@ def test_attacks_fool_the_network_as_saved_files(cat, network, tmp_path):
 def test_sen2020_has_the_papers_trials_and_guard():
     study = jk.load_study("sen2020", NETWORK)
     trials = study.trials()
-    assert len(trials) == 34 and (trials.direction == "guard").sum() == 4
+    assert len(trials) == 34
+    assert (trials.direction == "guard").sum() == 4
     assert len(trials.drop_duplicates(["image", "direction"])) == 31
     assert trials.equals(jk.load_study("sen2020").trials())
     guard = study.ray("guard", "guard")
@@ -106,7 +110,8 @@ def test_bad_input_names_its_cause(make, words):
 
 
 def test_shipped_attacks_are_used_only_for_the_recipe_that_made_them(tmp_path, monkeypatch):
-    folder, stand_in = shutil.copytree(PHOTOS, tmp_path / "copy"), "timm/resnet50.a1_in1k"
+    folder = shutil.copytree(PHOTOS, tmp_path / "copy")
+    stand_in = "timm/resnet50.a1_in1k"
     monkeypatch.setattr("jndkit.stimuli.fgsm", lambda image, network: 255 - image)
     monkeypatch.setattr("jndkit.study.recipe.Recipe._victim", None)
 
@@ -117,8 +122,10 @@ def test_shipped_attacks_are_used_only_for_the_recipe_that_made_them(tmp_path, m
         shipped = adversarial_ray(ray.origin, jk.read_image(PHOTOS / stored))
         return np.array_equal(ray.direction, shipped.direction)
 
-    assert is_shipped() and not is_shipped(recompute=True)
-    assert not is_shipped(NETWORK) and not is_shipped("timm/resnet34.a1_in1k")
+    assert is_shipped()
+    assert not is_shipped(recompute=True)
+    assert not is_shipped(NETWORK)
+    assert not is_shipped("timm/resnet34.a1_in1k")
     shutil.copy(folder / "cat.png", folder / stored)
     with pytest.raises(jk.InputError, match="differs from the shipped attack"):
         is_shipped()
@@ -138,5 +145,6 @@ def test_a_contrast_ray_is_its_rule_whichever_axes_repeat(rng, flat):
         (drawn(9, 200, flat)[..., 0], drawn(-1, 1, ())[..., 0]),
     ]:
         shown = ContrastRay(origin, direction, quantize=False).at(0.3)
-        assert shown.shape == origin.shape and shown.flags.writeable
+        assert shown.shape == origin.shape
+        assert shown.flags.writeable
         assert to_linear(shown) == pytest.approx(to_linear(origin) * (1 + 0.3 * direction))
