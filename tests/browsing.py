@@ -1,74 +1,116 @@
 """Fixtures and steps for the tests in a browser. JNDKIT_SCREENSHOTS names a folder for pictures."""
 
 import base64
-import contextlib
-import json
 import os
 import re
 import shutil
 import socket
-import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pytest
 import uvicorn
 
+import jndkit as jk
 from jndkit.experiment import create_app
 
 LAPTOP = {"width": 1366, "height": 657}  # what a browser leaves of 1366 x 768
+SMALL_WINDOW = {"width": 800, "height": 500}  # every frame costs time in proportion to its area
+PATIENCE_MS = 60_000  # only a test that fails waits this long
 # A pattern, since with a function every request would have to wait for Python.
 LEAVING = re.compile(r"^https?://(?!(127\.0\.0\.1|localhost)(:\d+)?/)")
-# Blanks and the cap on steps pass at once. Longer waits, such as for the server, are left alone.
+# Blanks, frames and the cap on steps pass at once. Longer waits, as for the server, are left alone.
 HURRY = """{
   const wait = window.setTimeout;
-  window.setTimeout = (then, ms, ...rest) => wait(then, ms <= 300 ? ms / 30 : ms, ...rest);
+  window.setTimeout = (then, ms, ...rest) => wait(then, ms <= 300 ? 0 : ms, ...rest);
+  window.requestAnimationFrame = (then) => wait(then, 0);
 }"""
-PIXELS = """canvas => {
+# Resolves once the function holds. It looks again whenever the page changes, and so never polls.
+UNTIL = """(holds) => new Promise((done, fail) => {
+  const timer = setTimeout(() => fail(new Error(`Stuck at: ${document.body.innerText}`)), 60000);
+  const look = () => {
+    if (!holds()) return;
+    watcher.disconnect();
+    clearTimeout(timer);
+    done();
+  };
+  const watcher = new MutationObserver(look);
+  watcher.observe(document, { subtree: true, childList: true, attributes: true });
+  look();
+})"""
+PIXELS = """() => {
+  const canvas = document.querySelector(".jnd canvas");
   const data = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
   const text = Array.from(data, (value) => String.fromCharCode(value)).join("");
   return [canvas.height, canvas.width, btoa(text)];
 }"""
+# Presses the right arrow key from inside the page, which spares a round trip for each step.
+STEP_ON = f"""async (steps) => {{
+  for (let step = 0; step < steps; step++) {{
+    const press = new KeyboardEvent("keydown", {{ key: "ArrowRight", bubbles: true }});
+    document.activeElement.dispatchEvent(press);
+    await ({UNTIL})(() => !document.querySelector(".jnd[data-busy]"));
+  }}
+}}"""
+OBSERVER = (Path(__file__).parent / "experiment" / "observer.js").read_text()
 
 
-# The headless shell is Chromium without its windows, which cost more than most of these pages.
-NAMES = [os.environ.get("JNDKIT_BROWSER", "chromium-headless-shell")]
-NAMES += ["chromium", "chromium-browser", "google-chrome"]
-CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
+def installed(*names):
+    """The first of these programs on the PATH. With none the test is skipped, unless in CI."""
+    for name in names:
+        if shutil.which(name):
+            return shutil.which(name)
+    missing = f"no {names[0]} on the PATH"
+    if os.environ.get("JNDKIT_REQUIRE_BROWSER"):
+        pytest.fail(missing)
+    pytest.skip(missing)
+
+
+def chromium():
+    # The headless shell is Chromium without its windows, which cost more than most of these pages.
+    first = os.environ.get("JNDKIT_BROWSER", "chromium-headless-shell")
+    return installed(first, "chromium", "chromium-browser", "google-chrome")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not CHROMIUM and not os.environ.get("JNDKIT_REQUIRE_BROWSER"):
-        pytest.skip("no Chromium on the PATH: install it, or set JNDKIT_BROWSER")
+    """It lasts a module, because Playwright's event loop must not run beside papermill's."""
+    program = chromium()
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         # Without a GPU, Chromium would spend processor time on emulating one.
-        options = {"executable_path": CHROMIUM or "chromium", "args": ["--disable-gpu"]}
-        yield playwright.chromium.launch(**options)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture
 def visit(browser):
     """Open an address. No script may fail, and no request may leave this machine."""
-    faults, contexts = [], []
+    faults = []
+    contexts = []
 
-    def open_page(url, strict=True, beside=None, hurry=True, script="", **options):
+    def refuse(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    def open_page(url, *, beside=None, hurry=True, script="", **options):
         """`beside` is a page whose browser profile this one shares, as a second tab does."""
-        if not beside:
-            contexts.append(browser.new_context(**{"viewport": LAPTOP} | options))
-        page = (beside.context if beside else contexts[-1]).new_page()
-        page.set_default_timeout(20_000)
-        page.add_init_script(HURRY * hurry + script)
-        page.route(
-            LEAVING, lambda route: (strict and faults.append(route.request.url), route.abort())
-        )
-        page.on("pageerror", lambda error: strict and faults.append(error))
+        if beside:
+            page = beside.context.new_page()
+        else:
+            contexts.append(browser.new_context(**{"viewport": SMALL_WINDOW} | options))
+            page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.add_init_script(HURRY + script if hurry else script)
+        page.route(LEAVING, refuse)
+        page.on("pageerror", lambda error: faults.append(error))
         page.goto(url)
         return page
 
@@ -78,49 +120,86 @@ def visit(browser):
     assert not faults
 
 
+def _tab_of(page_or_frame):
+    return getattr(page_or_frame, "page", page_or_frame)
+
+
+def until(page, condition):
+    """Wait for a JavaScript expression to hold. The page must not navigate meanwhile."""
+    page.evaluate(f"({UNTIL})(() => {condition})")
+
+
+def screenshot(page, name):
+    folder = os.environ.get("JNDKIT_SCREENSHOTS")
+    if folder and not (Path(folder) / f"{name}.png").exists():
+        _tab_of(page).screenshot(path=Path(folder) / f"{name}.png")
+
+
 def screen(page, name, shot=None):
-    page.wait_for_selector(f".jnd[data-screen={name}]")
-    if folder := os.environ.get("JNDKIT_SCREENSHOTS"):
-        file = Path(folder) / f"{shot or name}.png"
-        file.exists() or getattr(page, "page", page).screenshot(path=file)
+    until(page, f"document.querySelector('.jnd[data-screen={name}]:not([data-busy])')")
+    screenshot(page, shot or name)
+
+
+def trial(page, number):
+    heading = "document.querySelector('.jnd[data-screen=trial]:not([data-busy]) .jnd-progress')"
+    until(page, f"{heading}?.textContent.startsWith('Trial {number} of')")
+
+
+def click(page, name):
+    """A real click on a button, without the frames for which `page.click` waits."""
+    button = f"document.querySelector('.jnd button[name={name}]')"
+    until(page, f"{button}?.checkVisibility()")
+    box = page.evaluate(f"""() => {{
+      {button}.scrollIntoViewIfNeeded();
+      return {button}.getBoundingClientRect().toJSON();
+    }}""")
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
 
 def press(page, key, times=1):
     for _ in range(times):
-        getattr(page, "page", page).keyboard.press(key)
-        page.wait_for_function("() => !document.querySelector('.jnd[data-busy]')", polling=5)
+        _tab_of(page).keyboard.press(key)
+        until(page, "!document.querySelector('.jnd[data-busy]')")
 
 
-def trial(page, number):
-    page.get_by_text(f"Trial {number} of").wait_for()
-    screen(page, "trial", "trial_of_choice" if page.locator(".jnd-row").count() else None)
+def step_on(page, steps):
+    page.evaluate(STEP_ON, steps)
+
+
+def text(page, selector=".jnd"):
+    return page.evaluate("(selector) => document.querySelector(selector).innerText", selector)
 
 
 def canvas(page):
-    height, width, data = page.locator(".jnd canvas").evaluate(PIXELS)
+    height, width, data = page.evaluate(PIXELS)
     return np.frombuffer(base64.b64decode(data), np.uint8).reshape(height, width, 4)[..., :3]
 
 
-def begin(page, practice=False, name=None):
+def agree(page, name=None):
     screen(page, "consent", "consent_with_id" if name else None)
     if name:
-        page.fill("input[name=participant]", name)
-    page.click("button[name=agree]")
+        page.evaluate("(name) => { document.querySelector('input').value = name }", name)
+    click(page, "agree")
+
+
+def begin(page, name=None):
+    """From the consent form to the practice, or to the first trial if there is none."""
+    agree(page, name)
     screen(page, "instructions")
-    page.click("button[name=start]")
-    if practice:
-        screen(page, "practice")
-        press(page, "ArrowRight", 2)
-        press(page, "Enter")
-        screen(page, "ready")
-        page.click("button[name=start]")
+    click(page, "start")
 
 
 def adjust(page, numbers, scale=2):
     for number in numbers:
         trial(page, number)
-        press(page, "ArrowRight", scale)
-        press(page, "Enter")
+        step_on(page, scale)
+        _tab_of(page).keyboard.press("Enter")
+
+
+def scales(study):
+    """The stored answers of each participant, in order."""
+    table = jk.load_study(study).responses
+    return table.sort_values("trial").groupby("participant").scale.agg(list).to_dict()
 
 
 class Hosted:
@@ -144,59 +223,19 @@ class Hosted:
 
 @pytest.fixture
 def host():
+    """Serve a study folder, or any ASGI application."""
     started = []
 
     def start(study, port=0):
-        started.append(Hosted(study if callable(study) else create_app(study), port))
-        if not callable(study):
-            started[-1].status = f"{started[-1].url}status?token={(study / '.token').read_text()}"
-        return started[-1]
+        if callable(study):
+            server = Hosted(study, port)
+        else:
+            server = Hosted(create_app(study), port)
+            server.token = (study / ".token").read_text()
+            server.status = f"{server.url}status?token={server.token}"
+        started.append(server)
+        return server
 
     yield start
     for server in started:
         server.stop()
-
-
-@contextlib.contextmanager
-def jupyterlab(folder, notebook, visit):
-    """A page with the notebook open in a real JupyterLab, and all its cells started."""
-    (folder / "short.ipynb").write_text(json.dumps(notebook))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    options = [
-        "--no-browser",
-        "--allow-root",
-        "--ip=127.0.0.1",
-        f"--port={port}",
-        "--IdentityProvider.token=test",
-    ]
-    options += [
-        "--expose-app-in-browser",
-        "--LabApp.news_url=",
-        "--LabApp.extension_manager=readonly",
-    ]
-    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    private = {
-        f"JUPYTER{name}_DIR": str(folder / name)
-        for name in ("_CONFIG", "_RUNTIME", "LAB_WORKSPACES")
-    }
-    command = [sys.executable, "-m", "jupyterlab", *options]
-    lab = subprocess.Popen(command, cwd=folder, env=os.environ | private, stderr=subprocess.DEVNULL)
-    try:
-        for _ in range(300):
-            try:
-                httpx.get(f"http://127.0.0.1:{port}/api", trust_env=False)
-                break
-            except httpx.TransportError:
-                time.sleep(0.2)
-        address = f"http://127.0.0.1:{port}/lab/tree/short.ipynb?token=test"
-        page = visit(address, strict=False, hurry=False)
-        page.set_default_timeout(90_000)
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
-        )
-        page.evaluate("() => { jupyterapp.commands.execute('notebook:run-all-cells') }")
-        yield page
-    finally:
-        lab.terminate()
-        lab.wait()

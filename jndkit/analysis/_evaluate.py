@@ -14,6 +14,7 @@ from ..measures.requests import Requests, requested
 from ..measures.table import CLASSICAL
 from ..scoring import Distances, score
 from ..study import Study, clean, load_study
+from ..study.cleaning import who_was_kept
 from .condition import kappa
 from .rays import RESAMPLES, estimates
 from .threshold_error import agreement, error_ranges
@@ -102,10 +103,12 @@ class Result(Shown):
                 "Kappa": _with_bounds(intervals, kappas["bound"]),
             }
         )
+        kept = len(self.distances.cohort.participants)
         caption = (
-            f"{self.distances.study.name}, {len(self.distances.cohort.participants)} participants: "
+            f"{self.distances.study.name}, {kept} participants: "
             "threshold error at the best budget, and kappa by the log-normal median with its 95% "
-            "interval. A perfect measure has 0 dB and 1; ≥ marks a lower bound."
+            "interval. A perfect measure has 0 dB and 1; ≥ marks a lower bound. "
+            f"{who_was_kept(kept, self.exclusions)}"
         )
         return self.distances.marked(table), caption
 

@@ -11,7 +11,7 @@ import jndkit as jk
 
 from ..audit.commands import audit, compare
 from ..benchmark.commands import leaderboard
-from ..experiment.commands import export, freeze, new, serve, standalone
+from ..experiment.commands import erase, export, freeze, new, serve, set_aside, standalone
 from .commands import distance, fetch, kappa, reproduce
 
 __all__ = ["main"]
@@ -28,7 +28,7 @@ app = typer.Typer(
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(reproduce)
 for _command in (kappa, distance, leaderboard, compare, audit, fetch):
     app.command()(_command)
-for _for_studies in (new, freeze, serve, standalone, export):
+for _for_studies in (new, freeze, serve, standalone, export, set_aside, erase):
     app.command()(_for_studies)
 
 

@@ -28,6 +28,9 @@ from ..reporting.options import (
     show,
     stated,
 )
+from ..study.cleaning import Cohort, who_was_kept
+
+_MOST_NAMED = 12
 
 
 def reproduce(
@@ -114,7 +117,24 @@ def kappa(
         client=scheduler,
         progress=sys.stderr.isatty(),
     )
-    show(result.kappa, csv)
+    cohort = result.distances.cohort
+    table = result.kappa.copy()
+    if len(cohort.participants) == 1:
+        # With no interval, its lower end says only that kappa is never below 1.
+        table["ci_low"] = table["ci_low"].where(table["noise_floor"].notna())
+    show(table, csv)
+    print(_who_was_kept(cohort), file=sys.stderr if csv else sys.stdout)
+
+
+def _who_was_kept(cohort: Cohort) -> str:
+    """The counts, and the reason for each of the first real people who were dropped."""
+    lines = [who_was_kept(len(cohort.participants), cohort.exclusions)]
+    if not cohort.simulated:
+        for row in cohort.exclusions.head(_MOST_NAMED).itertuples():
+            lines.append(f"  {row.participant}: {row.reason}")
+        if len(cohort.exclusions) > _MOST_NAMED:
+            lines.append("  `jndkit reproduce` lists them all.")
+    return "\n".join(lines)
 
 
 def distance(

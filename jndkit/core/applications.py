@@ -15,6 +15,8 @@ _FUNCTIONS = {
     "fit_trials": "jndkit.trials.fitting:fit_trials",
     # The answers that people gave to a study folder's experiment.
     "collected_answers": "jndkit.experiment.collected:collected_answers",
+    # The same without try-outs, and people who are unfinished or were set aside.
+    "admit": "jndkit.experiment.admission:admit",
     # The sets of human data that can be opened as studies.
     "generators": "jndkit.datasets.studies:generators",
     # A set of human data by its name, whose source a report cites.

@@ -11,6 +11,7 @@ _HEADERS = {
     "referrer-policy": "no-referrer",  # the status page's address holds the token
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
+    "x-jndkit": "1",  # by this the page tells jndkit's refusals from a proxy's error pages
 }
 
 

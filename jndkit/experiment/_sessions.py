@@ -3,12 +3,13 @@
 import functools
 import hashlib
 import json
+import logging
 import secrets
 import sqlite3
 import threading
 from collections.abc import Mapping
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from fastapi import HTTPException
@@ -16,14 +17,38 @@ from fastapi import HTTPException
 from ..core import InputError
 from ..study import Study
 from . import database
-from ._materials import Key, scheduled
+from ._links import Link, way_back
+from ._materials import Json, Key, scheduled
 from ._messages import Adjustment, Choice, Conditions
+from .admission import TRY_OUT
 from .staircase import next_scale
 
-ID_KEYS = ("PROLIFIC_PID", "workerId", "participant")
-_PLATFORM_KEYS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID", "workerId", "assignmentId", "hitId")
-# The address names where MTurk wants its form, and must not send people anywhere else.
-_MTURK = ("https://www.mturk.com", "https://workersandbox.mturk.com")
+Person = sqlite3.Row  # a row of the table `participants`
+
+UNKNOWN_SESSION = "This session is unknown. Reload the page."
+_CANNOT_STORE = 507  # the page keeps the answer, and tries again
+
+_ENROL = """
+INSERT INTO participants
+    (participant, token_hash, stimuli_hash, trials, task, completion_code, platform)
+VALUES (:participant, :token_hash, :stimuli_hash, :trials, :task, :code, :platform)
+ON CONFLICT (participant) DO UPDATE SET token_hash = excluded.token_hash, released = 0
+"""
+_UPDATE_PLATFORM = """
+UPDATE participants SET platform = json_patch(platform, :platform)
+WHERE token_hash = :token_hash AND participant = :participant
+    AND platform != json_patch(platform, :platform)
+"""
+_UPDATE_CODE_OF_THE_UNFINISHED = """
+UPDATE participants AS person SET completion_code = :code
+WHERE json_array_length(trials)
+    > (SELECT count(*) FROM {answers} WHERE participant = person.participant)
+"""
+_EARLIER_OUTCOMES = """
+SELECT correct FROM choices
+WHERE participant = :participant AND trial < :trial AND image = :image AND direction = :direction
+ORDER BY trial
+"""
 
 
 class Due(NamedTuple):
@@ -40,175 +65,216 @@ class Due(NamedTuple):
 
 
 class Sessions:
-    """`limits` gives each ray's end, where its staircase starts."""
+    """The database of one served study. `limits` gives each ray's end, where its staircase starts.
 
-    def __init__(self, study: Study, limits: Mapping[Key, int]) -> None:
-        assert study.folder is not None
-        self._study, self._limits, protocol = study, limits, study.protocol
-        self._table = "choices" if protocol.forced_choice else "answers"
-        self._count = len(study.trials())
-        self._db, self._lock = database.connect(study.folder, writing=True), threading.RLock()
-        if other := self._rows("SELECT task FROM participants WHERE task != ?", protocol.task):
+    `disk_fault` is a sentence for the researcher for as long as writing fails, and otherwise None.
+    """
+
+    def __init__(self, study: Study, folder: Path, limits: Mapping[Key, int]) -> None:
+        self.disk_fault: str | None = None
+        self._study = study
+        self._protocol = study.protocol
+        self._limits = limits
+        self._answers = "choices" if study.protocol.forced_choice else "answers"  # the table
+        self._scheduled_trials = len(study.trials())
+        self._lock = threading.RLock()
+        self._db = database.connect(folder, writing=True)
+
+        task = self._protocol.task
+        of_another_task = self._rows("SELECT task FROM participants WHERE task != :task", task=task)
+        if of_another_task:
             self.close()
             raise InputError(
-                f"{study.folder / 'study.toml'}: protocol.task is {protocol.task!r}, but people "
-                f"have started on {other[0][0]!r}. Undo the change, or move {database.FILE} away."
+                f"{folder / 'study.toml'}: protocol.task is {task!r}, but people have started on "
+                f"{of_another_task[0]['task']!r}. Undo the change, or move {database.FILE} away."
             )
-        if protocol.completion_code:  # those who have finished keep on record the code they got
-            self._write(
-                "UPDATE participants AS p SET completion_code = ? WHERE json_array_length(trials) "
-                f"> (SELECT count(*) FROM {self._table} WHERE participant = p.participant)",
-                protocol.completion_code,
-            )
+        if self._protocol.completion_code:  # those who have finished keep the code that they got
+            update = _UPDATE_CODE_OF_THE_UNFINISHED.format(answers=self._answers)
+            self._write(update, code=self._protocol.completion_code)
 
     def close(self) -> None:
         self._db.close()
 
-    def find(self, token: str) -> sqlite3.Row | None:
-        rows = self._rows("SELECT * FROM participants WHERE token_hash = ?", _hashed(token))
-        return rows[0] if rows else None
+    def find(self, token: str) -> Person | None:
+        query = "SELECT * FROM participants WHERE token_hash = :token_hash"
+        found = self._rows(query, token_hash=_hashed(token))
+        return found[0] if found else None
 
-    def admit(self, query: dict[str, str]) -> None:
+    def admit(self, link: Link) -> None:
         """Refuse somebody whom `enrol` would refuse. This stores nothing."""
-        name = _identify(query)[0]
-        if known := self._rows("SELECT released FROM participants WHERE participant = ?", name):
-            if not known[0]["released"]:
-                raise HTTPException(
-                    409,
-                    "This id has already started in another browser or window. Go on there, or "
-                    "ask the researcher to release the id.",
-                )
-        elif self._rows("SELECT count(*) FROM participants")[0][0] >= self._most:
+        query = "SELECT released FROM participants WHERE participant = :participant"
+        known = self._rows(query, participant=link.participant)
+        if known and not known[0]["released"]:
+            raise HTTPException(
+                409,
+                "This id has already started in another browser or window. Go on there, or ask "
+                "the researcher to release the id.",
+            )
+        # Try-outs take no participant's place. They have as many places again.
+        query = "SELECT count(*) FROM participants WHERE (participant LIKE :pattern) = :try_out"
+        [[taken]] = self._rows(query, pattern=f"{TRY_OUT}%", try_out=link.try_out)
+        if not known and taken >= self._protocol.max_participants:
             raise HTTPException(403, "This study is full.")
 
-    def enrol(self, token: str, query: dict[str, str]) -> sqlite3.Row:
+    def enrol(self, token: str, link: Link) -> Person:
         """Start a session, take over a released one, or bring the platform's ids up to date."""
-        name, platform = _identify(query)
-        name = name or f"p{secrets.token_hex(6)}"
-        protocol, trials = self._study.protocol, json.dumps(self._plan(name))
+        name = link.participant or _new_id(try_out=link.try_out)
+        platform = json.dumps(link.platform, separators=(",", ":"))
+        token_hash = _hashed(token)
+        trials = json.dumps(self._plan(name))
         with self._lock:
             if not self.find(token):
-                self.admit(query)
+                self.admit(link)
                 self._write(
-                    "INSERT INTO participants (participant, token_hash, stimuli_hash, trials, "
-                    "task, completion_code, platform) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT "
-                    "(participant) DO UPDATE SET token_hash = excluded.token_hash, released = 0",
-                    *(name, _hashed(token), self._study.stimuli_hash, trials, protocol.task),
-                    protocol.completion_code or f"C{secrets.token_hex(4).upper()}",
-                    json.dumps(platform, separators=(",", ":")),
+                    _ENROL,
+                    participant=name,
+                    token_hash=token_hash,
+                    stimuli_hash=self._study.stimuli_hash,
+                    trials=trials,
+                    task=self._protocol.task,
+                    code=self._protocol.completion_code or f"C{secrets.token_hex(4).upper()}",
+                    platform=platform,
                 )
             self._write(
-                "UPDATE participants SET platform = json_patch(platform, ?1) WHERE token_hash = ?2 "
-                "AND participant = ?3 AND platform != json_patch(platform, ?1)",
-                *(json.dumps(platform), _hashed(token), name),
+                _UPDATE_PLATFORM, participant=name, token_hash=token_hash, platform=platform
             )
             person = self.find(token)
-        assert person is not None
+        if person is None:  # erased in that very moment
+            raise HTTPException(401, UNKNOWN_SESSION)
         return person
 
     def release(self, name: str) -> None:
         """Let the next browser that gives this id go on with it."""
-        if not self._write("UPDATE participants SET released = 1 WHERE participant = ?", name):
+        update = "UPDATE participants SET released = 1 WHERE participant = :participant"
+        if not self._write(update, participant=name):
             raise HTTPException(404, "Nobody has this id.")
 
-    def due(self, person: sqlite3.Row, trial: int) -> Due:
+    def due(self, person: Person, trial: int) -> Due:
         """A staircase follows from the stored trials alone, so any restart resumes it."""
         trials = _planned(person["trials"])
         if not 1 <= trial <= len(trials):
             raise HTTPException(404, f"There is no trial {trial}.")
-        if trial > self._next(person):
+        if trial > self._answered(person) + 1:
             raise HTTPException(409, f"Trial {trial} is not due yet.")
         due = trials[trial - 1]
-        if not due.changed or due.scale:
+        is_on_a_staircase = due.changed is not None and due.scale is None
+        if not is_on_a_staircase:
             return due
         earlier = self._rows(
-            "SELECT correct FROM choices WHERE participant = ? AND trial < ? AND image = ? AND "
-            "direction = ? ORDER BY trial",
-            *(person["participant"], trial, *due.key),
+            _EARLIER_OUTCOMES,
+            participant=person["participant"],
+            trial=trial,
+            image=due.image,
+            direction=due.direction,
         )
-        return due._replace(scale=next_scale((row[0] for row in earlier), self._limits[due.key]))
+        outcomes = [row["correct"] for row in earlier]
+        return due._replace(scale=next_scale(outcomes, self._limits[due.key]))
 
-    def record(self, person: sqlite3.Row, trial: int, answer: Conditions) -> bool:
+    def record(self, person: Person, trial: int, answer: Conditions) -> bool:
         """Returns once the trial is on disk: whether this answer stands, and not an earlier one."""
-        due, name = self.due(person, trial), person["participant"]
-        values = answer.model_dump() | {"participant": name, "trial": trial}
-        values |= {"image": due.image, "direction": due.direction}
+        due = self.due(person, trial)
+        row = answer.model_dump()
+        row["participant"] = person["participant"]
+        row["trial"] = trial
+        row["image"] = due.image
+        row["direction"] = due.direction
         if isinstance(answer, Adjustment):
-            values["path"] = json.dumps(answer.path, separators=(",", ":"))
+            row["path"] = json.dumps(answer.path, separators=(",", ":"))
         elif isinstance(answer, Choice):
-            values |= {"scale": due.scale, "changed": due.changed}
-            values["correct"] = answer.chosen == due.changed
-        names, marks = ", ".join(values), ", ".join("?" * len(values))
-        insert = f"INSERT INTO {self._table} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING"
-        if self._write(insert, *values.values()):
-            return True
-        select = f"SELECT {names} FROM {self._table} WHERE participant = ? AND trial = ?"
-        return dict(self._rows(select, name, trial)[0]) == values
+            row["scale"] = due.scale
+            row["changed"] = due.changed
+            row["correct"] = answer.chosen == due.changed
 
-    def state(self, person: sqlite3.Row) -> dict[str, Any]:
-        count, protocol = len(_planned(person["trials"])), self._study.protocol
-        state: dict[str, Any] = {"next": self._next(person)}
-        if count != self._count:  # the schedule was edited after this person had started
-            state["trials"] = count
-        if state["next"] <= count:
-            return state
-        code = protocol.completion_code or person["completion_code"]
-        platform = json.loads(person["platform"])
-        redirect: dict[str, Any] | None = None
-        if url := protocol.completion_url:
-            redirect = {"url": url.replace("{code}", quote(code, safe=""))}
-        elif (host := platform.get("turkSubmitTo", "").rstrip("/")) in _MTURK:
-            fields = {"assignmentId": platform.get("assignmentId", ""), "code": code}
-            redirect = {"url": f"{host}/mturk/externalSubmit", "fields": fields}
-        return state | {"code": code, "redirect": redirect}
+        columns = ", ".join(row)
+        values = ", ".join(f":{column}" for column in row)
+        insert = f"INSERT INTO {self._answers} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING"
+        if self._write(insert, **row):
+            return True
+        this_trial = "participant = :participant AND trial = :trial"
+        [stored] = self._rows(f"SELECT {columns} FROM {self._answers} WHERE {this_trial}", **row)
+        return dict(stored) == row
+
+    def state(self, person: Person) -> Json:
+        """What the page needs to go on: the next trial, and at the end the code."""
+        answered = self._answered(person)
+        trials = len(_planned(person["trials"]))
+        state: Json = {"next": answered + 1}
+        if trials != self._scheduled_trials:  # the schedule was edited after this person began
+            state["trials"] = trials
+        if answered >= trials:
+            code = person["completion_code"]
+            platform = json.loads(person["platform"])
+            state["code"] = code
+            state["redirect"] = way_back(self._protocol.completion_url, platform, code)
+        return state
+
+    def describe(self, person: Person) -> Json:
+        """What the page tells a participant that it holds of them."""
+        return {
+            "id": person["participant"],
+            "answered": self._answered(person),
+            "trials": len(_planned(person["trials"])),
+        }
 
     def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Everybody who has started, and their answers."""
-        people = (
+        outcome = "correct" if self._protocol.forced_choice else "gave_up"
+        of_people = (
             "SELECT participant, completion_code, consented_at, released, "
             "json_array_length(trials) AS trials FROM participants ORDER BY consented_at"
         )
-        outcome = "correct" if self._table == "choices" else "gave_up"
-        answers = (
+        of_answers = (
             f"SELECT participant, image, direction, scale, {outcome}, pixels_per_degree, "
-            f"answered_at FROM {self._table} ORDER BY participant, trial"
+            f"answered_at FROM {self._answers} ORDER BY participant, trial"
         )
         with self._lock:
-            found = pd.read_sql(people, self._db), pd.read_sql(answers, self._db)
-        return found[0], found[1].astype({outcome: bool, "pixels_per_degree": float})
+            people = pd.read_sql(of_people, self._db)
+            answers = pd.read_sql(of_answers, self._db)
+        return people, answers.astype({outcome: bool, "pixels_per_degree": float})
 
-    @property
-    def _most(self) -> int:
-        return self._study.protocol.max_participants
+    def _plan(self, name: str) -> list[Key] | list[Due]:
+        trials = scheduled(self._study.trials(name))
+        if self._protocol.forced_choice:
+            return [Due(*trial, changed=secrets.choice(("left", "right"))) for trial in trials]
+        return [(trial.image, trial.direction) for trial in trials]
 
-    def _plan(self, name: str) -> list[tuple[Any, ...]]:
-        order = scheduled(self._study.trials(name))
-        if not self._study.protocol.forced_choice:
-            return [trial[:2] for trial in order]
-        return [(*trial, secrets.choice(("left", "right"))) for trial in order]
+    def _answered(self, person: Person) -> int:
+        query = f"SELECT count(*) FROM {self._answers} WHERE participant = :participant"
+        [[count]] = self._rows(query, participant=person["participant"])
+        return count
 
-    def _next(self, person: sqlite3.Row) -> int:
-        query = f"SELECT count(*) + 1 FROM {self._table} WHERE participant = ?"
-        return self._rows(query, person["participant"])[0][0]
-
-    def _rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
+    def _rows(self, query: str, /, **values: object) -> list[sqlite3.Row]:
         with self._lock:
             return self._db.execute(query, values).fetchall()
 
-    def _write(self, query: str, *values: Any) -> int:
-        with self._lock, self._db:
-            return self._db.execute(query, values).rowcount
+    def _write(self, query: str, /, **values: object) -> int:
+        """Returns the number of rows changed, once they are on disk."""
+        with self._lock:
+            try:
+                with self._db:
+                    changed = self._db.execute(query, values).rowcount
+            except sqlite3.IntegrityError:  # an answer of somebody who has just been erased
+                raise HTTPException(401, UNKNOWN_SESSION) from None
+            except sqlite3.OperationalError as error:
+                self._report_disk_fault(error)
+                raise HTTPException(_CANNOT_STORE, "The server cannot store answers.") from None
+            if changed:
+                self.disk_fault = None
+        return changed
+
+    def _report_disk_fault(self, error: sqlite3.OperationalError) -> None:
+        """Every waiting page tries again and again, so the console is told only once."""
+        if self.disk_fault is None:
+            self.disk_fault = (
+                f"The disk is full, or {database.FILE} cannot be written ({error}). No answer is "
+                "being stored. Participants wait, and go on once there is room."
+            )
+            logging.getLogger(__name__).error(self.disk_fault)
 
 
-def _identify(query: dict[str, str]) -> tuple[str | None, dict[str, str]]:
-    """The participant's id in an address, if it has one, and the platform's ids."""
-    # A platform's preview leaves its placeholders, such as {{%PROLIFIC_PID%}}, unfilled.
-    wanted = (*ID_KEYS, *_PLATFORM_KEYS, "turkSubmitTo")
-    given = {k: v.strip() for k, v in query.items() if k in wanted and not v.startswith("{{")}
-    if not all(value.isprintable() and len(value) <= 100 for value in given.values()):
-        raise HTTPException(422, "An id in the address is too long or not printable.")
-    name = next(filter(None, map(given.get, ID_KEYS)), None)
-    return name, {key: value for key, value in given.items() if key != "participant"}
+def _new_id(*, try_out: bool) -> str:
+    prefix = f"{TRY_OUT}-" if try_out else "p"
+    return prefix + secrets.token_hex(6)
 
 
 @functools.lru_cache(maxsize=512)

@@ -1,50 +1,197 @@
 """The researcher's view of each participant: how far they got, and whether to approve them."""
 
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 import pandas as pd
 from scipy.special import bdtrc
 
-from ..core import number
 from ..stimuli.protocol import GUARD
 from ..study import Study
 from ..study.cleaning import guard_faults
 from ..trials.fitting import catch_answers
+from ._materials import PAGES
+from .admission import TRY_OUT, is_try_out
+from .decisions import ERASED, SET_ASIDE, read_decisions
 
 IDLE_MINUTES = 15
+_SIGNIFICANCE = 0.05
+_MOSTLY = (
+    0.75  # the share of answers at the very first step that marks somebody as clicking through
+)
+
+# The attribute of a `Row` that each column shows, and can be sorted by.
+_HEADINGS = {
+    "participant": "Participant",
+    "state": "State",
+    "answered": "Trials",
+    "verdict": "Verdict",
+    "score": "Give-ups",
+    "minutes": "Minutes",
+    "pixels_per_degree": "Pixels a degree",
+    "code": "Code",
+    "started": "Started (UTC)",
+}
 
 
-def overview(study: Study, people: pd.DataFrame, answers: pd.DataFrame) -> list[dict[str, Any]]:
-    """A row for each of `people`, from `Sessions.tables`."""
-    own, now, rows = dict(iter(answers.groupby("participant"))), pd.Timestamp.now("UTC"), []
-    for person in people.to_dict("records"):
-        given = own.get(person["participant"], answers.iloc[:0])
-        real, began = given[given["direction"] != GUARD], pd.Timestamp(person["consented_at"])
-        last = pd.Timestamp(given["answered_at"].max()) if len(given) else began
-        idle = (now - last).total_seconds() > 60 * IDLE_MINUTES
-        finished = len(given) >= person["trials"]
-        verdict, reason = _verdict(study, given, real) if finished else ("", "")
-        measured = real["pixels_per_degree"].dropna()
-        count = real["correct" if study.protocol.forced_choice else "gave_up"].sum()
-        person |= {"state": "finished" if finished else "left" if idle else "working"}
-        person |= {"answered": len(given), "verdict": verdict, "reason": reason}
-        person |= {
-            "score": f"{count} of {len(real)}",
-            "minutes": (last - began).total_seconds() / 60,
-        }
-        rows.append(
-            person | {"pixels_per_degree": number(measured.median()) if len(measured) else ""}
+class Verdict(NamedTuple):
+    word: str  # empty until the participant has finished
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One participant. `score` counts give-ups, or correct choices, among the `real_trials`."""
+
+    participant: str
+    state: str
+    answered: int
+    trials: int
+    verdict: str
+    reason: str
+    score: int
+    real_trials: int
+    minutes: float
+    pixels_per_degree: float  # 0 if the screen was not measured
+    code: str
+    started: pd.Timestamp
+    released: bool
+
+
+def status_page(
+    study: Study,
+    people: pd.DataFrame,
+    answers: pd.DataFrame,
+    *,
+    token: str,
+    alerts: list[str],
+    sort: str,
+    descending: bool,
+) -> str:
+    """The page's HTML. `people` and `answers` come from `Sessions.tables`."""
+    decisions = read_decisions(study.folder)
+    set_aside = {made.participant: made.reason for made in decisions if made.decision == SET_ASIDE}
+    erased = sum(made.decision == ERASED for made in decisions)
+    rows = _rows(study, people, answers, set_aside)
+    headings = dict(_HEADINGS)
+    if study.protocol.forced_choice:
+        headings["score"] = "Correct"
+    if sort not in headings:
+        sort = "started"
+    return PAGES.get_template("status.html").render(
+        title=study.title,
+        token=token,
+        alerts=alerts,
+        counts=_counts(rows, erased),
+        approved=[row.participant for row in rows if row.verdict == "passed"],
+        headings=headings,
+        people=sorted(rows, key=attrgetter(sort), reverse=descending),
+        sort=sort,
+        descending=descending,
+    )
+
+
+def _counts(rows: list[Row], erased: int) -> list[str]:
+    verdicts = Counter(row.verdict for row in rows)
+    states = Counter(row.state for row in rows if row.verdict not in (TRY_OUT, SET_ASIDE))
+    sentences = [
+        f"{states.total()} started, {states['finished']} finished, {states['working']} working, "
+        f"{states['left']} left (no answer for {IDLE_MINUTES} minutes). Of those who finished, "
+        f"{verdicts['passed']} passed, {verdicts['failed']} failed, and {verdicts['check']} to "
+        "check."
+    ]
+    if verdicts[TRY_OUT] or verdicts[SET_ASIDE] or erased:
+        sentences.append(
+            f"Not counted above: {verdicts[TRY_OUT]} trying the study out, "
+            f"{verdicts[SET_ASIDE]} set aside, and {erased} erased."
         )
+    return sentences
+
+
+def _rows(
+    study: Study, people: pd.DataFrame, answers: pd.DataFrame, set_aside: dict[str, str]
+) -> list[Row]:
+    answers_by_person = dict(iter(answers.groupby("participant")))
+    no_answers = answers.iloc[:0]
+    scored = "correct" if study.protocol.forced_choice else "gave_up"
+    now = pd.Timestamp.now("UTC")
+    rows = []
+    for person in people.itertuples():
+        given = answers_by_person.get(person.participant, no_answers)
+        real = given[given["direction"] != GUARD]
+        started = pd.Timestamp(person.consented_at)
+        last_seen = started if given.empty else pd.Timestamp(given["answered_at"].max())
+        if len(given) >= person.trials:
+            state = "finished"
+        elif now - last_seen > pd.Timedelta(minutes=IDLE_MINUTES):
+            state = "left"
+        else:
+            state = "working"
+
+        if person.participant in set_aside:
+            verdict = Verdict(SET_ASIDE, set_aside[person.participant])
+        elif is_try_out(person.participant):
+            verdict = Verdict(TRY_OUT)
+        elif state == "finished":
+            verdict = _verdict(study, given)
+        else:
+            verdict = Verdict("")
+
+        measured = real["pixels_per_degree"].dropna()
+        row = Row(
+            participant=person.participant,
+            state=state,
+            answered=len(given),
+            trials=person.trials,
+            verdict=verdict.word,
+            reason=verdict.reason,
+            score=int(real[scored].sum()),
+            real_trials=len(real),
+            minutes=(last_seen - started) / pd.Timedelta(minutes=1),
+            pixels_per_degree=0 if measured.empty else measured.median(),
+            code=person.completion_code,
+            started=started,
+            released=bool(person.released),
+        )
+        rows.append(row)
     return rows
 
 
-def _verdict(study: Study, given: pd.DataFrame, real: pd.DataFrame) -> tuple[str, str]:
-    choosing = study.protocol.forced_choice
-    guards = catch_answers(given) if choosing else given[given["direction"] == GUARD]
-    if study.guard and (faults := guard_faults(guards, study.guard)):
-        return "failed", faults
-    if not choosing and real["gave_up"].all():
-        return "check", "gave up on every real trial"
-    if choosing and bdtrc(real["correct"].sum() - 1, len(real), 0.5) > 0.05:
-        return "check", "no better than guessing on the real trials"
-    return "passed", ""
+def _verdict(study: Study, given: pd.DataFrame) -> Verdict:
+    """Of somebody who has finished."""
+    is_guard = given["direction"] == GUARD
+    real = given[~is_guard]
+    if study.protocol.forced_choice:
+        guards = catch_answers(given)
+        doubt = _doubt_of_choices(study, real)
+    else:
+        guards = given[is_guard]
+        doubt = _doubt_of_adjustments(real)
+    faults = guard_faults(guards, study.guard) if study.guard else ""
+    if faults:
+        return Verdict("failed", faults)
+    if doubt:
+        return Verdict("check", doubt)
+    return Verdict("passed")
+
+
+def _doubt_of_choices(study: Study, real: pd.DataFrame) -> str:
+    # Fixed pairs may truly be invisible, and then an honest person does no better than a coin.
+    if study.protocol.of_pairs or study.protocol.pairs:
+        return ""
+    chance_of_as_many = bdtrc(real["correct"].sum() - 1, len(real), 0.5)
+    if chance_of_as_many > _SIGNIFICANCE:
+        return "no better than guessing on the real trials"
+    return ""
+
+
+def _doubt_of_adjustments(real: pd.DataFrame) -> str:
+    submitted = real.loc[~real["gave_up"], "scale"]
+    if submitted.empty:
+        return "gave up on every real trial"
+    at_first_step = (submitted <= 1).sum()
+    if at_first_step >= _MOSTLY * len(submitted):
+        return f"submitted scale 1 on {at_first_step} of {len(real)} real trials"
+    return ""

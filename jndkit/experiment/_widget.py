@@ -1,9 +1,8 @@
-"""The experiment as a notebook widget."""
+"""The experiment as a notebook widget. `static/widget.js` is its other half."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import anywidget
 import pandas as pd
@@ -19,65 +18,105 @@ from ..study.schedule import schedule
 from ..study.settings import Protocol
 from ..trials.fitting import fit_trials
 from ..trials.reading import read_trials
-from ._materials import STATIC, client_config, script, without_server
+from ._materials import Json, client_config, script, stylesheet, without_server
+from .runs import kappa_file
 
-_CONSENT = "A short run, to measure your own thresholds. Your answers stay in this notebook."
+TextRows = list[list[str]]  # a table, with its headings first
+
+_CONSENT = "A short run, to measure your own thresholds. Each answer is saved in a file as you go."
 
 
 class Experiment(anywidget.AnyWidget):
-    """A run for one person. It ends on their thresholds and kappa.
+    """A run for one person, in a notebook. It ends on their thresholds and kappa.
+
+    Each answer is on disk before the next trial shows. Every run has a file of its own.
 
     Parameters
     ----------
-    rays : the (image, direction) to answer; by default all of the study's. Only a forced choice on
-        all of them has catch trials, and adjustment has no guards.
-    protocol : keys of study.toml's `[protocol]` to change, such as `task="forced-choice"`
+    study : Study
+        The study whose rays are shown.
+    rays : sequence of (str, str), optional
+        The (image, direction) to answer. By default these are all of the study's. Only a forced
+        choice on all of them has catch trials, and adjustment has no guard trials.
+    participant : str
+        The name under which the answers are saved.
+    folder : path
+        Where the answers are saved. It is made at the first answer.
+    **protocol
+        Keys of `[protocol]` in study.toml to change, such as `task="forced-choice"`.
+
+    Attributes
+    ----------
+    study : Study
+        The part of the study that this run shows.
     """
 
     _esm = script()
-    _css = (STATIC / "client.css").read_text("utf-8")
+    _css = stylesheet()
+    # The page and the kernel share these.
     _config = traitlets.Dict().tag(sync=True)
+    _order: traitlets.List[Json] = traitlets.List().tag(sync=True)
+    _stimuli: traitlets.List[bytes] = traitlets.List().tag(sync=True)
     _notes = traitlets.Dict().tag(sync=True)
-    _order: Any = traitlets.List().tag(sync=True)
-    _stimuli: Any = traitlets.List().tag(sync=True)
-    _answers: Any = traitlets.List().tag(sync=True)
-    _summary: Any = traitlets.List().tag(sync=True)
+    _answers: traitlets.List[Json] = traitlets.List().tag(sync=True)
+    # How many answers are on disk, and the `fault` if the last one is not.
+    _saved = traitlets.Dict().tag(sync=True)
+    _summary: traitlets.List[str | TextRows] = traitlets.List().tag(sync=True)
 
     def __init__(
         self,
         study: Study,
         rays: Sequence[tuple[str, str]] | None = None,
         participant: str = "you",
-        **protocol: Any,
+        *,
+        folder: PathLike = "my_answers",
+        **protocol: object,
     ) -> None:
-        if protocol.get("task", study.protocol.task) != study.protocol.task:
-            protocol |= {"instructions": None, "scales": [], "pairs": []} | protocol
-        self._protocol = asked = Protocol(**study.protocol.model_dump() | protocol)
+        self._protocol = _changed(study.protocol, protocol)
+        self._participant = participant
+        self._stimuli_hash = study.stimuli_hash or ""
+        self._folder = Path(folder).expanduser().resolve()
+        self._accepted: list[Json] = []
+        self._failed_saves = 0
+
         chosen = {(image, name): study.ray(image, name) for image, name in rays or study.rays}
-        whole = asked.forced_choice and not rays and study.folder
-        guard = study.guard if whole else None
-        trials = schedule(chosen, asked, guard.trials if guard else 0, study.seed, participant)
-        if not len(trials):
+        has_catch_trials = self._protocol.forced_choice and not rays and study.folder
+        guard = study.guard if has_catch_trials else None
+        guard_trials = guard.trials if guard else 0
+        trials = schedule(chosen, self._protocol, guard_trials, study.seed, participant)
+        if trials.empty:
             raise InputError("None of these rays is among the protocol's pairs. Choose others.")
-        order, stimuli = without_server(study, trials)
-        config = client_config(study, asked, trials) | {"min_screen": None, "decline_url": ""}
-        config |= {"title": "Try it yourself", "consent": [_CONSENT], "contact": ""}
-        super().__init__(_config=config, _order=order, _stimuli=stimuli)
-        shared: dict[str, Any] = {"name": study.name, "viewing": study.viewing, "seed": study.seed}
-        self.study = Study(chosen, guard=guard, **shared)
-        self._who = {"participant": participant, "stimuli_hash": study.stimuli_hash or ""}
-        self.observe(self._summarise, "_answers")
+        offline = without_server(study, trials)
+        config = {
+            **client_config(study, self._protocol, trials),
+            "title": "Try it yourself",
+            "consent": [_CONSENT],
+            "participant": participant,
+            "contact": "",
+            "decline_url": "",
+        }
+        super().__init__(
+            _config=config, _order=offline.trials, _stimuli=offline.stimuli, _saved={"count": 0}
+        )
+        self.study = Study(
+            chosen, guard=guard, name=study.name, viewing=study.viewing, seed=study.seed
+        )
+        self.observe(self._keep, "_answers")
+        self.on_msg(self._keep)  # the only message is "save", after a save has failed
 
     @property
     def finished(self) -> bool:
+        """Whether every trial has been answered."""
         return len(self._answers) == len(self._order)
 
     @property
     def trials(self) -> pd.DataFrame:
-        """What was answered so far, a row a trial."""
+        """What was answered so far, with a row for each trial."""
         if not self._answers:
             raise InputError("No trial has been answered yet. Take the experiment first.")
-        table = pd.DataFrame(self._answers).assign(**self._who)
+        table = pd.DataFrame(self._answers)
+        table["participant"] = self._participant
+        table["stimuli_hash"] = self._stimuli_hash
         return read_trials(table) if self._protocol.forced_choice else read_responses(table)
 
     @property
@@ -86,43 +125,105 @@ class Experiment(anywidget.AnyWidget):
         return fit_trials(self.trials) if self._protocol.forced_choice else self.trials
 
     def save(self, folder: PathLike) -> Path:
-        """Write `trials` into the folder. Each run has a file of its own, so none is lost."""
+        """Write the answers so far into another folder as well.
+
+        Parameters
+        ----------
+        folder : path
+            A folder, such as a study's `responses/`.
+
+        Returns
+        -------
+        pathlib.Path
+            The CSV file. It is named after the task, the participant and the time of the first
+            answer, so no other run overwrites it.
+        """
         table = self.trials
-        name = f"{self._protocol.task}-{self._who['participant']}-{table['answered_at'][0]}"
+        table["trials_answered"] = len(self._answers)
+        table["trials_planned"] = len(self._order)
+        name = f"{self._protocol.task}-{self._participant}-{table['answered_at'][0]}"
         file = Path(folder).expanduser() / f"{file_name(name)}.csv"
         write_atomic(file, to_csv(table))
         return file
 
-    def _summarise(self, change: Any) -> None:
-        if not self.finished:
-            return
-        parts: list[Any] = []
+    @traitlets.validate("_answers")
+    def _only_add(self, proposal: Mapping[str, list[Json]]) -> list[Json]:
+        """A page that is behind, as in a second browser, cannot take back or change an answer."""
+        proposed = proposal["value"]
+        if proposed[: len(self._accepted)] == self._accepted:
+            self._accepted = proposed
+        return self._accepted
+
+    def _keep(self, *_: object) -> None:
+        """Save the answers, and tell the page, which waits for that."""
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # the tables show bounds and missing intervals
+            file = self.save(self._folder)
+        except OSError as error:
+            self._failed_saves += 1  # the page hears only of a value that changes
+            self._saved = {
+                "count": self._saved["count"],
+                "fault": f"{self._folder} cannot be written: {error.strerror}.",
+                "attempt": self._failed_saves,
+            }
+            return
+        self._saved = {"count": len(self._answers)}
+        if self.finished:
+            self._summarise(file)
+
+    def _summarise(self, file: Path) -> None:
+        parts: list[str | TextRows] = [f"Your answers are in {file}."]
+        try:
+            with warnings.catch_warnings(action="ignore"):  # the tables show what they say
                 responses = self.responses
-                parts.append(_thresholds(responses))
-                parts.append(_kappas(evaluate(self.study, responses).kappa))
+                parts.append(_threshold_rows(responses))
+                kappa = evaluate(self.study, responses).kappa
+            kappa = kappa[kappa["estimator"] == "kaplan_meier"]
+            parts.append(_kappa_rows(kappa))
             parts.append("A measure that matched your eyes would score 1.")
-        except InputError as error:
+            if not self._protocol.forced_choice:
+                parts.append(
+                    "There is no interval, because one answer on each ray says nothing of how "
+                    "your answers vary. A forced choice gives one."
+                )
+            write_atomic(kappa_file(file), to_csv(kappa))
+        except (InputError, OSError) as error:
             parts.append(str(error))
         self._summary = parts
 
 
-def _thresholds(responses: pd.DataFrame) -> list[list[str]]:
+def _changed(protocol: Protocol, changes: Mapping[str, object]) -> Protocol:
+    values = protocol.model_dump()
+    if changes.get("task", protocol.task) != protocol.task:
+        values |= {"instructions": None, "scales": [], "pairs": []}  # these were for the other task
+    values.update(changes)
+    return Protocol(**values)
+
+
+def _threshold_rows(responses: pd.DataFrame) -> TextRows:
     rows = [["Image", "Direction", "Your threshold"]]
-    for row in responses[responses["direction"] != GUARD].to_dict("records"):
-        sign = "≥ " if row["gave_up"] else "≤ " * (row.get("bound") == "upper")
-        error = f" (± {row['standard_error_db']:.1f} dB)" if row.get("bound") == "point" else ""
-        rows.append([row["image"], row["direction"], sign + number(row["scale"]) + error])
+    for answer in responses[responses["direction"] != GUARD].to_dict("records"):
+        text = number(answer["scale"])
+        if answer["gave_up"]:
+            text = f"≥ {text}"
+        elif answer.get("bound") == "upper":
+            text = f"≤ {text}"
+        elif answer.get("bound") == "point":
+            text = f"{text} (± {answer['standard_error_db']:.1f} dB)"
+        rows.append([answer["image"], answer["direction"], text])
     return rows
 
 
-def _kappas(kappa: pd.DataFrame) -> list[list[str]]:
+def _kappa_rows(kappa: pd.DataFrame) -> TextRows:
     rows = [["Image", "Measure", "Your kappa", "95% interval"]]
-    for row in kappa[kappa["estimator"] == "kaplan_meier"].itertuples():
-        ends = f"{number(row.ci_low)} to {number(row.ci_high)}" if row.ci_high >= 1 else "none"
-        rows.append(
-            [row.image, row.measure, "≥ " * (row.bound == "lower") + number(row.kappa), ends]
-        )
+    for row in kappa.itertuples():
+        value = number(row.kappa)
+        if row.bound == "lower":
+            value = f"≥ {value}"
+        if pd.notna(row.ci_high):
+            interval = f"{number(row.ci_low)} to {number(row.ci_high)}"
+        elif row.bound == "lower":
+            interval = "none: a threshold lies beyond its ray"
+        else:
+            interval = "none: too few answers"
+        rows.append([row.image, row.measure, value, interval])
     return rows

@@ -25,8 +25,10 @@ from ..reporting.options import (
 from ..reporting.parameters import names
 from ..stimuli.directions import PAPER_DIRECTIONS
 from ..study import load_study
-from . import collected, freezing
+from . import collected, freezing, withdrawal
 from .new import FITS_A_LAPTOP, new_study
+
+Participant = Annotated[str, typer.Argument(metavar="ID", help="The participant's id.")]
 
 
 def new(
@@ -146,6 +148,33 @@ def export(
 ) -> None:
     """Write the collected answers as a table of responses, or of trials."""
     if csv:
-        show(load_study(study).responses, csv)
+        show(collected.exported_table(load_study(study)), csv)
     else:
         print(collected.export(study, out))
+
+
+def set_aside(
+    study: StudyName,
+    participant: Participant,
+    reason: Annotated[str, typer.Option(help="Why. The report gives it.")] = "",
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take them into the analysis after all.")
+    ] = False,
+) -> None:
+    """Leave a participant out of every analysis. Their answers stay on file."""
+    if undo:
+        withdrawal.take_back(study, participant)
+        print(f"{participant} is no longer set aside.")
+    else:
+        withdrawal.set_aside(study, participant, reason)
+        print(f"{participant} is set aside. The same command with --undo takes them back.")
+
+
+def erase(study: StudyName, participant: Participant) -> None:
+    """Delete the id and the answers of a participant who withdraws. This cannot be undone."""
+    for file in withdrawal.erase(study, participant):
+        print(f"Erased from {file}")
+    print(
+        "Copies elsewhere are yours to delete: earlier results, backups, downloaded files, and "
+        "what a lab's browser lists at experiment.html#saved."
+    )

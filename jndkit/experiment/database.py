@@ -11,6 +11,7 @@ from ..core import InputError
 from ..responses.answers import COLUMNS
 
 FILE = "answers.sqlite"
+_BUSY_SECONDS = 30  # how long to wait while another process writes
 
 # Each script makes the next version, so a new database and an old one go the same way.
 _VERSIONS = [
@@ -72,60 +73,99 @@ CREATE TABLE choices (
 ]
 VERSION = len(_VERSIONS)
 
+_ANSWERS = """
+SELECT {table}.*, stimuli_hash, completion_code, platform,
+    count(*) OVER (PARTITION BY participant) AS trials_answered,
+    json_array_length(trials) AS trials_planned
+FROM {table} JOIN participants USING (participant)
+ORDER BY participant, trial
+"""
+
 
 def connect(folder: Path, writing: bool = False) -> sqlite3.Connection:
     """Open the study's database. Only for `writing` is it created, or brought up to date."""
     file = folder / FILE
-    connection = None
-    try:
-        connection = sqlite3.connect(file, timeout=30, check_same_thread=False)
-        connection.row_factory = sqlite3.Row
-        # A rollback journal keeps everything in the one file, so copying it is a backup. With one,
-        # only EXTRA holds the last commit through a power cut.
-        connection.execute("PRAGMA synchronous = EXTRA")
-        if (version := _version(connection)) <= VERSION:
-            if writing:  # this writes even with nothing to add, so a read-only disk shows at once
-                steps = "".join(_VERSIONS[version:])
-                stamp = f"PRAGMA user_version = {VERSION}"
-                connection.executescript(f"BEGIN IMMEDIATE; {steps} {stamp}; COMMIT;")
-            return connection
-        fault = f"has schema version {version}, and this jndkit reads {VERSION}. Upgrade."
-    except sqlite3.Error as error:
-        verb = "written" if writing else "opened"
-        fault = f"cannot be {verb} ({error}). Check its permissions, or restore it from a copy."
-    if connection:
-        connection.close()
-    raise InputError(f"{file} {fault}")
+    with contextlib.ExitStack() as on_failure:
+        try:
+            connection = sqlite3.connect(file, timeout=_BUSY_SECONDS, check_same_thread=False)
+            on_failure.callback(connection.close)
+            connection.row_factory = sqlite3.Row
+            # A rollback journal keeps everything in the one file, so copying it is a backup. With
+            # one, only EXTRA holds the last commit through a power cut.
+            connection.execute("PRAGMA synchronous = EXTRA")
+            # No answer can then be stored for somebody who has just been erased.
+            connection.execute("PRAGMA foreign_keys = ON")
+            version = _version(connection)
+            if version > VERSION:
+                raise InputError(
+                    f"{file} has schema version {version}, and this jndkit reads {VERSION}. "
+                    "Upgrade."
+                )
+            if writing:
+                _migrate(connection, version)
+        except sqlite3.Error as error:
+            verb = "written" if writing else "opened"
+            raise InputError(
+                f"{file} cannot be {verb} ({error}). Check its permissions, or restore it from a "
+                "copy."
+            ) from None
+        on_failure.pop_all()
+    return connection
+
+
+def _migrate(connection: sqlite3.Connection, version: int) -> None:
+    """This writes even when there is nothing to add, so that a read-only disk shows at once."""
+    steps = "".join(_VERSIONS[version:])
+    connection.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {VERSION}; COMMIT;")
 
 
 def has_participants(folder: Path) -> bool:
-    return not _query(folder, "SELECT 1 FROM participants").empty
+    return bool(enrolled(folder))
+
+
+def enrolled(folder: Path) -> dict[str, int]:
+    """Everybody who has agreed to take part, and the number of their trials."""
+    table = _query(folder, "SELECT participant, json_array_length(trials) FROM participants")
+    return dict(table.itertuples(index=False))
 
 
 def read_answers(folder: Path) -> pd.DataFrame | None:
     """All that is stored, unfinished runs included: a trials table or a responses table."""
-    query = (
-        "SELECT {0}.*, stimuli_hash, completion_code, platform "
-        "FROM {0} JOIN participants USING (participant) ORDER BY participant, trial"
-    )
-    if len(table := _query(folder, query.format("choices"), since=2)):
-        table = table.astype({"scale": float, "correct": bool})
-    elif len((table := _query(folder, query.format("answers"))).columns):
-        table = table.astype({"scale": float, "gave_up": bool})
-        table = table[COLUMNS + [name for name in table.columns if name not in COLUMNS]]
-    else:
+    choices = _query(folder, _ANSWERS.format(table="choices"), since_version=2)
+    if not choices.empty:
+        return _with_platform_ids(choices.astype({"scale": float, "correct": bool}))
+    answers = _query(folder, _ANSWERS.format(table="answers"))
+    if answers.columns.empty:
         return None
-    platform = pd.DataFrame([json.loads(ids) for ids in table.pop("platform")], dtype=object)
-    return table.join(platform)
+    answers = answers.astype({"scale": float, "gave_up": bool})
+    others = [name for name in answers.columns if name not in COLUMNS]
+    return _with_platform_ids(answers[COLUMNS + others])
+
+
+def erase(folder: Path, participant: str) -> None:
+    """Delete a participant and their answers, and leave no trace of them in the file."""
+    with contextlib.closing(connect(folder, writing=True)) as connection:
+        with connection:
+            for table in ("answers", "choices", "participants"):
+                connection.execute(f"DELETE FROM {table} WHERE participant = ?", [participant])
+        connection.execute("VACUUM")  # deleted rows would stay readable in the file's free pages
+
+
+def _with_platform_ids(table: pd.DataFrame) -> pd.DataFrame:
+    """A column for each of the recruiting platform's ids, in place of the JSON that holds them."""
+    ids = pd.DataFrame([json.loads(text) for text in table["platform"]], dtype=object)
+    return table.drop(columns="platform").join(ids)
 
 
 def _version(connection: sqlite3.Connection) -> int:
     return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
-def _query(folder: Path, query: str, since: int = 1) -> pd.DataFrame:
-    """Empty, and without columns, unless there is a database of the version `since` or later."""
+def _query(folder: Path, query: str, since_version: int = 1) -> pd.DataFrame:
+    """Empty, and without columns, unless there is a database of that version or a later one."""
     if not (folder / FILE).exists():
         return pd.DataFrame()
     with contextlib.closing(connect(folder)) as connection:
-        return pd.read_sql(query, connection) if _version(connection) >= since else pd.DataFrame()
+        if _version(connection) < since_version:
+            return pd.DataFrame()
+        return pd.read_sql(query, connection)

@@ -109,13 +109,13 @@ def _population(
     pilot: Distances, image: str, rays: list[RayAnswers], measure: str, *, without_fit_error: bool
 ) -> _Population:
     """Fit the rays of one image, but for those whose median is only a lower bound."""
-    rays = [ray for ray in rays if not _median_is_a_bound(ray)]
+    rays = [ray for ray in rays if not ray.lognormal.is_bound[0]]
     mean = np.zeros(len(rays))
     deviation = np.zeros(len(rays))
     for index, ray in enumerate(rays):
-        means, deviations = estimators.fit_lognormal(ray.scale, ray.gave_up, ray.weights)
-        mean[index] = means[0]  # entry 0 is of the cohort itself, and not of a resample
-        deviation[index] = deviations[0]
+        fit = estimators.fit_lognormal(ray.scale, ray.gave_up, ray.weights)
+        mean[index] = fit.mu[0]  # entry 0 is of the cohort itself, and not of a resample
+        deviation[index] = fit.sigma[0]
     if len(rays) < 2 or not deviation.any():
         raise InputError(f"The pilot gives no spread for two rays of {image}. Run more people.")
     if without_fit_error:
@@ -124,11 +124,6 @@ def _population(
     limits = [ray.limit for ray in rays]
     curves = [pilot.curves[image, ray.direction, measure] for ray in rays]
     return _Population(mean, deviation, limits, curves)
-
-
-def _median_is_a_bound(ray: RayAnswers) -> bool:
-    _, is_bound = ray.lognormal
-    return bool(is_bound[0])
 
 
 def _factor_of_a_cohort(
@@ -151,7 +146,7 @@ def _factor_of_a_cohort(
         if curve.stepped and fit_errors is None:  # people who adjust submit whole steps
             scales = np.maximum(np.rint(scales), 1)
         gave_up = scales > limit
-        medians, _ = estimators.lognormal(np.minimum(scales, limit), gave_up, weights, limit)
+        medians = estimators.lognormal(np.minimum(scales, limit), gave_up, weights, limit).value
         distances.append(curve.through(medians))
     return noise_floor(np.array(distances), np.full(len(distances), size))
 
@@ -173,7 +168,7 @@ def _staircase_errors(rng: np.random.Generator, pilot: Distances, trials: int) -
     true = rng.choice(thresholds, _STAIRCASES)
     staircases = [_staircase(rng, threshold, slope, trials) for threshold in true]
     people = np.arange(_STAIRCASES) // _RAYS_A_PERSON
-    fitted = psychometric.fit(staircases, people)[:, 0]
+    fitted = np.array([curve.threshold for curve in psychometric.fit_curves(staircases, people)])
     return np.log(fitted / true)
 
 

@@ -1,6 +1,8 @@
-"""Cleaning: the guard rule, false alarms and censoring."""
+"""Cleaning: who is kept, the guard rule, false alarms and censoring."""
 
+from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,17 @@ from ..stimuli.protocol import CATCH, GUARD
 from ..stimuli.rays import MAX_STEPS, Ray
 from ._study import Study
 from .settings import Guard
+
+# The marks of jndkit's own experiment: two columns of its tables, and a file in its study folder.
+PROGRESS = ["trials_answered", "trials_planned"]
+SET_ASIDE_FILE = "set_aside.csv"
+
+
+class Admitted(NamedTuple):
+    """The answers that reach the guard rule, and the reason for each person who does not."""
+
+    table: pd.DataFrame
+    left_out: dict[str, str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,13 +94,54 @@ def thresholds_in(table: pd.DataFrame) -> pd.DataFrame:
 
 def as_given(study: Study, responses: PathLike | pd.DataFrame | None) -> pd.DataFrame:
     """Responses or trials, under the study's own spelling. This needs no ray to be built."""
-    if responses is None:
-        responses = study.responses
-    columns = None if isinstance(responses, pd.DataFrame) else study.columns
-    table = read_either(responses, columns)
+    return admitted(study, responses).table
+
+
+def admitted(study: Study, responses: PathLike | pd.DataFrame | None) -> Admitted:
+    """Read the answers, without try-outs and people who are unfinished or were set aside.
+
+    They are taken out before any fit, since a fit lends each ray the slope of the others.
+    """
+    source = study.responses if responses is None else responses
+    columns = None if isinstance(source, pd.DataFrame) else study.columns
+    table = read_either(source, columns)
     _refuse_other_stimuli(study, table)
     _respell(study, table)
-    return table
+
+    has_decisions = study.folder is not None and (study.folder / SET_ASIDE_FILE).exists()
+    if not has_decisions and not set(PROGRESS) <= set(table.columns):
+        return Admitted(table, {})
+    return provided("admit")(study, table, are_its_own=responses is None)
+
+
+def who_was_kept(kept: int, exclusions: pd.DataFrame) -> str:
+    """Say how many people an analysis kept, and why it dropped the others.
+
+    >>> reasons = ["set aside: cracked screen", "missed 3 of 8 catch trials"]
+    >>> who_was_kept(2, pd.DataFrame({"reason": reasons}))
+    'Participants: 2 of 4 kept. Dropped: 1 set aside, 1 failed the catch trials.'
+    """
+    count = f"Participants: {kept} of {kept + len(exclusions)} kept."
+    return f"{count} {why_dropped(exclusions)}".strip()
+
+
+def why_dropped(exclusions: pd.DataFrame) -> str:
+    """A sentence that counts the reasons in `exclusions` by their kind; empty if there is none."""
+    if exclusions.empty:
+        return ""
+    kinds = Counter(_kind_of(reason) for reason in exclusions["reason"])
+    counts = [f"{count} {kind}" for kind, count in kinds.most_common()]
+    return f"Dropped: {', '.join(counts)}."
+
+
+def _kind_of(reason: str) -> str:
+    if ":" in reason:  # the details follow
+        return reason.partition(":")[0]
+    if "catch trials" in reason:
+        return "failed the catch trials"
+    if "guard" in reason:
+        return "failed the guard rule"
+    return reason
 
 
 def _refuse_other_stimuli(study: Study, table: pd.DataFrame) -> None:
@@ -126,7 +180,8 @@ def _respell(study: Study, table: pd.DataFrame) -> None:
 def clean(study: Study, responses: PathLike | pd.DataFrame | None = None) -> Cohort:
     """Apply the study's guard rule, set false alarms aside, and count the give-ups.
 
-    A false alarm is an answer at which the image still equals the original.
+    A false alarm is an answer at which the image still equals the original. Of the people in
+    jndkit's own experiment, try-outs and those who are unfinished or set aside are dropped too.
 
     Parameters
     ----------
@@ -147,8 +202,11 @@ def clean(study: Study, responses: PathLike | pd.DataFrame | None = None) -> Coh
     >>> clean(load_study("modelfest"))
     Cohort(16 kept, 0 dropped, human responses)
     """
-    table = matched(study, responses)
-    return cohort_of(study, table, _exclusions(table, study.guard))
+    given, left_out = admitted(study, responses)
+    table = thresholds_in(given)
+    reasons = _failing_the_guard_rule(table, study.guard) | left_out
+    exclusions = pd.DataFrame(sorted(reasons.items()), columns=["participant", "reason"])
+    return cohort_of(study, table, exclusions)
 
 
 def cohort_of(study: Study, table: pd.DataFrame, exclusions: pd.DataFrame) -> Cohort:
@@ -157,9 +215,10 @@ def cohort_of(study: Study, table: pd.DataFrame, exclusions: pd.DataFrame) -> Co
     kept = table[(table["direction"] != GUARD) & ~dropped]
     if kept.empty:
         why = "all are guards"
-        if not exclusions.empty:
-            first_reason = exclusions["reason"].iloc[0]
-            why = f"the guard rule drops all {len(exclusions)} (the first: {first_reason})"
+        failed = exclusions[exclusions["participant"].isin(table["participant"])]
+        if not failed.empty:
+            first_reason = failed["reason"].iloc[0]
+            why = f"the guard rule drops all {len(failed)} (the first: {first_reason})"
         raise InputError(f"No answer is left to analyse: {why}. Check the guard rows.")
 
     checked = against_rays(study, kept)
@@ -231,7 +290,7 @@ def screens_of(answers: pd.DataFrame) -> pd.DataFrame:
     return screens.fillna({"gamut": "unknown"})
 
 
-def _exclusions(table: pd.DataFrame, rule: Guard | None) -> pd.DataFrame:
+def _failing_the_guard_rule(table: pd.DataFrame, rule: Guard | None) -> dict[str, str]:
     """Each participant who fails the guard rule, and why."""
     guards = table[table["direction"] == GUARD]
     reasons = {}
@@ -247,7 +306,7 @@ def _exclusions(table: pd.DataFrame, rule: Guard | None) -> pd.DataFrame:
             faults = guard_faults(guards_by_person.get(person, no_guards), rule)
             if faults:
                 reasons[person] = faults
-    return pd.DataFrame(sorted(reasons.items()), columns=["participant", "reason"])
+    return reasons
 
 
 def guard_faults(guards: pd.DataFrame, rule: Guard) -> str:

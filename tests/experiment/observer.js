@@ -3,36 +3,62 @@
 //
 // `thresholds` are by the number of values changed. It resolves to the screen that it stopped on.
 async ({ thresholds, seed, id, stopAt }) => {
-  const random = (trial) => {
+  // The same number from 0 to 1 for the same seed and trial, so that a reload changes nothing.
+  function luck(trial) {
     let x = seed * 1000003 + trial;
     for (let i = 0; i < 3; i++) x = Math.imul(x ^ (x >>> 16), 0x45d9f3b);
     return ((x ^ (x >>> 16)) >>> 0) / 2 ** 32;
-  };
-  const pixels = (canvas) => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-  for (; ; await new Promise((done) => setTimeout(done, 2))) {
-    const root = [...document.querySelectorAll(".jnd")].at(-1);
-    const screen = root?.dataset.screen;
-    if (!screen || "busy" in root.dataset) continue;
-    const trial = Number(root.querySelector(".jnd-progress")?.textContent.match(/Trial (\d+)/)?.[1] ?? 0);
-    if (screen === "done" || screen === "error" || trial === stopAt) return screen;
-    if (screen !== "trial" && screen !== "practice") {
-      root.querySelectorAll("input[name=participant]").forEach((field) => (field.value = id));
-      root.querySelector(".jnd-main")?.click();
-      continue;
-    }
-    const [left, original, right] = [...root.querySelectorAll("canvas")].map(pixels);
-    const change = (values) => {
-      let [count, largest] = [0, 0];
-      values.forEach((value, i) => {
-        if (value !== original[i]) [count, largest] = [count + 1, Math.max(largest, Math.abs(value - original[i]))];
+  }
+
+  function pixels(canvas) {
+    return canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+  }
+
+  function change(values, original) {
+    const differences = Array.from(values, (value, i) => Math.abs(value - original[i]));
+    const changed = differences.filter((difference) => difference > 0);
+    return { count: changed.length, largest: changed.reduce((a, b) => Math.max(a, b), 0) };
+  }
+
+  function shareCorrect({ count, largest }) {
+    if (!(count in thresholds)) return 1; // a catch trial, or the practice
+    return 0.5 + 0.49 * (1 - 2 ** -((largest / thresholds[count]) ** 3));
+  }
+
+  function nextChange() {
+    return new Promise((done, fail) => {
+      const timer = setTimeout(() => fail(new Error(document.body.innerText)), 60000);
+      const watcher = new MutationObserver(() => {
+        watcher.disconnect();
+        clearTimeout(timer);
+        setTimeout(done, 0); // by then the screen listens for its answer
       });
-      return { count, largest };
-    };
-    const [onLeft, onRight] = [left, right].map(change);
-    if (onLeft.count && onRight.count) return "both pictures differ from the original";
-    const { count, largest } = onLeft.count ? onLeft : onRight;
-    const share = count in thresholds ? 0.5 + 0.49 * (1 - 2 ** -((largest / thresholds[count]) ** 3)) : 1;
-    const key = random(trial) < share === Boolean(onLeft.count) ? "ArrowLeft" : "ArrowRight";
-    root.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+      watcher.observe(document, { subtree: true, childList: true, attributes: true });
+    });
+  }
+
+  while (true) {
+    const root = [...document.querySelectorAll(".jnd")].at(-1);
+    const screen = root && !("busy" in root.dataset) ? root.dataset.screen : undefined;
+    const heading = root?.querySelector(".jnd-progress")?.textContent ?? "";
+    const trial = Number(heading.match(/Trial (\d+)/)?.[1] ?? 0);
+    if (screen === "done" || screen === "error" || (screen && trial === stopAt)) return screen;
+
+    const changed = nextChange();
+    if (screen === "trial" || screen === "practice") {
+      const [left, original, right] = [...root.querySelectorAll("canvas")].map(pixels);
+      const onLeft = change(left, original);
+      const onRight = change(right, original);
+      if (onLeft.count > 0 && onRight.count > 0) return "both pictures differ from the original";
+      const isLeft = onLeft.count > 0;
+      const isCorrect = luck(trial) < shareCorrect(isLeft ? onLeft : onRight);
+      const key = isCorrect === isLeft ? "ArrowLeft" : "ArrowRight";
+      root.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+    } else if (screen) {
+      const field = root.querySelector("input[name=participant]");
+      if (field) field.value = id;
+      root.querySelector(".jnd-main")?.click();
+    }
+    await changed;
   }
 }

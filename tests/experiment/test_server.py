@@ -1,10 +1,12 @@
+"""The server, through the requests that a page makes."""
+
 import contextlib
 import io
 import json
 import re
-import secrets
 import shutil
 import sqlite3
+import sys
 import threading
 import time
 import zlib
@@ -16,37 +18,26 @@ import pandas as pd
 import pytest
 from conftest import ROOT, edit, jndkit_here
 from fastapi.testclient import TestClient
+from studies import (
+    answer,
+    bearer,
+    choice,
+    enrol,
+    short_study,
+    status_html,
+    status_text,
+    take_part,
+    to_approve,
+)
 
 import jndkit as jk
-from jndkit.experiment import create_app, database
+from jndkit.experiment import create_app, database, new_study
 from jndkit.experiment.collected import export
 from jndkit.experiment.freezing import freeze
 from jndkit.experiment.staircase import next_scale
-from jndkit.study import clean, new_study
+from jndkit.study import clean
 
 TRIALS = 10
-
-
-def answer(scale):
-    screen = {"screen_width": 1280, "screen_height": 720, "pixel_ratio": 1, "zoom": 1}
-    path = [[100 * step, step] for step in range(min(scale, 200) + 1)]
-    return {
-        "scale": scale,
-        "gave_up": False,
-        "largest_scale": scale,
-        "duration_ms": 900,
-        "path": path,
-    } | screen
-
-
-def bearer():
-    return {"Authorization": f"Bearer {secrets.token_hex(24)}"}
-
-
-def enrol(client, **query):
-    headers = bearer()
-    assert client.post("/api/session", json={"query": query}, headers=headers).json() == {"next": 1}
-    return headers
 
 
 @pytest.fixture
@@ -71,24 +62,18 @@ def test_a_repeated_submission_counts_once_and_a_reload_resumes(client, own_stud
 
 
 def test_one_participant_cannot_reach_anothers_answers(client, own_study):
-    first, second = enrol(client, workerId="A"), enrol(client, workerId="B")
+    first = enrol(client, workerId="A")
+    second = enrol(client, workerId="B")
     client.put("/api/trials/1", json=answer(5), headers=first)
-    assert (
-        client.post("/api/session", json={"query": {"workerId": "A"}}, headers=bearer()).status_code
-        == 409
-    )
-    assert (
-        client.put(
-            "/api/trials/1", json=answer(7) | {"participant": "A"}, headers=second
-        ).status_code
-        == 422
-    )
+    taken_id = client.post("/api/session", json={"query": {"workerId": "A"}}, headers=bearer())
+    assert taken_id.status_code == 409
+    as_another = client.put("/api/trials/1", json=answer(7) | {"participant": "A"}, headers=second)
+    assert as_another.status_code == 422
     assert client.put("/api/trials/2", json=answer(7), headers=bearer()).status_code == 401
     assert client.get("/api/session", headers=second).json() == {"next": 1}
     for address in ("/status", "/responses.csv", "/status?token=é"):
-        assert (
-            client.get(address).status_code == client.get(address, headers=first).status_code == 401
-        )
+        assert client.get(address).status_code == 401
+        assert client.get(address, headers=first).status_code == 401
     assert "This page is the researcher's" in client.get("/status?token=guess").text
     assert client.post("/release?participant=A", headers=second).status_code == 401
     assert jk.load_study(own_study).responses.scale.tolist() == [5]
@@ -104,8 +89,9 @@ def test_ids_stay_text_on_the_status_page_and_in_exports(client, own_study):
     for name in ids:
         client.put("/api/trials/1", json=answer(5), headers=enrol(client, participant=name))
     token = {"token": (own_study / ".token").read_text()}
-    page = client.get("/status", params=token).text
-    assert "<script>" not in page and "&lt;script&gt;" in page
+    page = status_html(client, own_study)
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
     assert "\n'=1+1," in client.get("/responses.csv", params=token).text
     assert jk.read_responses(export(own_study)).participant.tolist() == ids
 
@@ -146,16 +132,54 @@ def test_completion_code_and_redirect(open_app, own_study, url, query, redirect)
     states = [
         client.put(f"/api/trials/{t + 1}", json=answer(5), headers=me).json() for t in range(TRIALS)
     ]
-    assert "code" not in states[-2] and states[-1] == {
-        "next": 11,
-        "code": "A&B",
-        "redirect": redirect,
-    }
+    assert "code" not in states[-2]
+    assert states[-1] == {"next": 11, "code": "A&B", "redirect": redirect}
+
+
+def test_an_edit_needs_a_restart_and_each_person_keeps_the_code_that_they_got(tmp_path):
+    study = short_study(tmp_path, completion_code="OLD")
+    with TestClient(create_app(study)) as client:
+        early = take_part(client, [5, 4, 3], participant="early")
+        late = take_part(client, [5, 4], participant="late")
+        assert "restart" not in status_text(client, study)
+        edit(study, completion_code="NEW")
+        (study / "consent.txt").write_text("Other words.")
+        alert = "study.toml, consent.txt changed after the server started"
+        assert alert in status_text(client, study)
+    with TestClient(create_app(study)) as client:
+        assert client.put("/api/trials/3", json=answer(3), headers=late).json()["code"] == "NEW"
+        assert client.get("/api/session", headers=early).json()["code"] == "OLD"
+        text = status_text(client, study, sort="participant")
+    assert "restart" not in text
+    assert re.search("early .* OLD .* late .* NEW", text)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the size of files")
+def test_a_full_disk_is_one_line_on_the_status_page_and_on_the_console(tmp_path, caplog):
+    import resource
+
+    study = short_study(tmp_path)
+    with TestClient(create_app(study)) as client:
+        me = enrol(client)
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            replies = [client.put("/api/trials/1", json=answer(5), headers=me) for _ in range(3)]
+            while_full = status_text(client, study)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert [reply.status_code for reply in replies] == [507] * 3
+        assert "The disk is full" in while_full
+        [line] = caplog.messages
+        assert line.startswith("The disk is full")
+        assert client.put("/api/trials/1", json=answer(5), headers=me).json() == {"next": 2}
+        assert "The disk is full" not in status_text(client, study)
 
 
 def test_order_per_participant(open_app, own_study):
     edit(own_study, order="per_participant")
-    client, study = open_app(), jk.load_study(own_study)
+    client = open_app()
+    study = jk.load_study(own_study)
     for name in "ab":
         me = enrol(client, participant=name)
         for trial in range(TRIALS):
@@ -179,7 +203,7 @@ def test_stored_answers_are_never_orphaned_or_overwritten(client, own_study):
         export(own_study)
 
 
-def take_part(client, number, acknowledged):
+def answer_every_trial(client, number, acknowledged):
     me = enrol(client, participant=f"p{number}")
     for trial in range(1, TRIALS + 1):
         client.get(f"/api/trials/{trial}", headers=me).raise_for_status()
@@ -195,25 +219,25 @@ def exported(study):
 
 @pytest.mark.slow
 def test_killing_the_server_loses_no_acknowledged_answer(own_study, serve):
-    server, acknowledged = serve(own_study), {}
+    server = serve(own_study)
+    acknowledged = {}
     with (
         httpx.Client(base_url=server.url, trust_env=False) as client,
         ThreadPoolExecutor(20) as pool,
     ):
-        runs = [pool.submit(take_part, client, number, acknowledged) for number in range(60)]
+        runs = [
+            pool.submit(answer_every_trial, client, number, acknowledged) for number in range(60)
+        ]
         while len(acknowledged) < 150 and not all(run.done() for run in runs):
             time.sleep(0.005)
         server.kill()
     assert any(isinstance(run.exception(), httpx.TransportError) for run in runs)
     stored = exported(own_study)
-    assert len(acknowledged) >= 150 and all(
-        stored[key] == scale for key, (scale, _) in acknowledged.items()
-    )
+    assert len(acknowledged) >= 150
+    assert all(stored[key] == scale for key, (scale, _) in acknowledged.items())
     (_, trial), (_, me) = acknowledged.popitem()
-    assert (
-        httpx.get(f"{serve(own_study).url}api/session", headers=me, trust_env=False).json()["next"]
-        > trial
-    )
+    resumed = httpx.get(f"{serve(own_study).url}api/session", headers=me, trust_env=False)
+    assert resumed.json()["next"] > trial
 
 
 def stored_copy(name, tmp_path):
@@ -222,7 +246,8 @@ def stored_copy(name, tmp_path):
 
 def test_a_version_1_database_is_read_untouched_and_goes_on_collecting(tmp_path):
     study = stored_copy("format1", tmp_path)
-    raw, before = (study / database.FILE).read_bytes(), database.read_answers(study)
+    raw = (study / database.FILE).read_bytes()
+    before = database.read_answers(study)
     assert (study / database.FILE).read_bytes() == raw
     with TestClient(create_app(study)) as client:
         me = enrol(client, participant="new")
@@ -257,10 +282,10 @@ def test_a_database_that_cannot_be_written_stops_the_start(open_app, own_study):
 def test_the_status_page_gives_the_analysiss_verdict(client, own_study):
     order = jk.load_study(own_study).trials()
     guards = order.trial[order.direction == "guard"].tolist()
-    for name in ("good", "slipped", "idler", "working", "gone"):
+    for name in ("good", "slipped", "idler", "hasty", "working", "gone"):
         me = enrol(client, participant=name)
         for trial in range(1, 1 + (2 if name in ("working", "gone") else TRIALS)):
-            given = answer(5) | {"gave_up": name == "idler"}
+            given = answer(1 if name == "hasty" else 5) | {"gave_up": name == "idler"}
             if trial in guards:
                 given = answer(23 if (name, trial) == ("slipped", guards[0]) else 20)
             client.put(f"/api/trials/{trial}", json=given, headers=me)
@@ -270,9 +295,10 @@ def test_the_status_page_gives_the_analysiss_verdict(client, own_study):
             "participants SET consented_at = '2020-01-01T00:00:00Z'",
         ):
             connection.execute(f"UPDATE {change} WHERE participant = 'gone'")
-    page = client.get("/status", params={"token": (own_study / ".token").read_text()}).text
-    text = " ".join(re.sub("<[^>]+>", " ", page).split())
-    assert "5 started, 3 finished, 1 working, 1 left" in text and ">good</textarea>" in page
+    text = status_text(client, own_study)
+    assert "6 started, 4 finished, 1 working, 1 left" in text
+    assert to_approve(client, own_study) == ["good"]
+    assert "hasty finished 10 of 10 check submitted scale 1 on 6 of 6 real trials" in text
     assert "slipped finished 10 of 10 failed guard answer 23 outside 18-22 0 of 6" in text
     assert "idler finished 10 of 10 check gave up on every real trial 6 of 6" in text
     assert re.search(r"gone left 2 of 10 0 of \d 12.0", text)
@@ -282,7 +308,8 @@ def test_the_status_page_gives_the_analysiss_verdict(client, own_study):
 
 @pytest.fixture
 def choice_study(own_study_template, tmp_path):
-    picture, directions = own_study_template / "images" / "wall.png", ["M_RGB_Box", "X_RGB_Box"]
+    picture = own_study_template / "images" / "wall.png"
+    directions = ["M_RGB_Box", "X_RGB_Box"]
     study = new_study(tmp_path / "choice", [picture], directions=directions, task="forced-choice")
     edit(study, trials_per_ray=5, trials=0, order="per_participant")
     freeze(study)
@@ -297,27 +324,35 @@ def sides(content):
     return np.frombuffer(raw[start:], np.uint8).reshape(2, header["height"], header["width"], 3)
 
 
-def choice(side):
-    return {"chosen": side, "duration_ms": 900} | {
-        "screen_width": 1280,
-        "screen_height": 720,
-        "pixel_ratio": 1,
-        "zoom": 1,
-    }
+def side_to_choose(shown, *, correct):
+    right_is_changed = bool(shown[1].any())
+    return "right" if right_is_changed == correct else "left"
+
+
+def test_guessing_does_not_count_against_anybody_in_a_study_of_pairs(choice_study):
+    edit(choice_study, scales=[1], repeats=5)
+    with TestClient(create_app(choice_study)) as client:
+        me = enrol(client, participant="honest")
+        for trial in range(1, TRIALS + 1):
+            shown = sides(client.get(f"/api/trials/{trial}", headers=me).content)
+            given = choice(side_to_choose(shown, correct=trial % 2 == 1))
+            client.put(f"/api/trials/{trial}", json=given, headers=me)
+        assert "honest finished 10 of 10 passed 5 of 10" in status_text(client, choice_study)
+        assert to_approve(client, choice_study) == ["honest"]
 
 
 def test_the_server_draws_and_scores_each_choice(choice_study):
     study = jk.load_study(choice_study)
     with TestClient(create_app(choice_study)) as client:
-        me, shown = enrol(client, participant="guesser"), []
+        me = enrol(client, participant="guesser")
+        shown = []
         for trial in range(1, TRIALS + 1):
             shown.append(sides(client.get(f"/api/trials/{trial}", headers=me).content))
-            chosen = ["left", "right"][bool(shown[-1][1].any()) == trial % 2]
+            chosen = side_to_choose(shown[-1], correct=trial % 2 == 1)
             client.put(f"/api/trials/{trial}", json=choice(chosen), headers=me).raise_for_status()
         claim = choice("left") | {"correct": True}
         assert client.put("/api/trials/1", json=claim, headers=me).status_code == 422
-        token = {"token": (choice_study / ".token").read_text()}
-        assert "no better than guessing" in client.get("/status", params=token).text
+        assert "no better than guessing" in status_text(client, choice_study)
     assert study.responses.correct.tolist() == [True, False] * 5
     for row, (left, right) in zip(study.responses.itertuples(), shown, strict=True):
         ray = study.ray(row.image, row.direction)
@@ -347,11 +382,15 @@ def test_a_schedule_that_cannot_be_shown_is_refused(choice_study, changes, words
 
 @pytest.mark.slow
 def test_200_participants_choose_through_a_killed_server_and_lose_nothing(choice_study, serve):
-    server, acknowledged, together = serve(choice_study), {}, threading.Barrier(200)
-    restarted, interrupted = threading.Event(), set()
+    server = serve(choice_study)
+    acknowledged = {}
+    together = threading.Barrier(200)
+    restarted = threading.Event()
+    interrupted = set()
 
     def participant(number):
-        me, name = bearer(), f"p{number}"
+        me = bearer()
+        name = f"p{number}"
         with httpx.Client(
             base_url=server.url, headers=me, timeout=120, verify=False, trust_env=False
         ) as client:
@@ -368,10 +407,10 @@ def test_200_participants_choose_through_a_killed_server_and_lose_nothing(choice
             together.wait(60)
             send("POST", "/api/session", json={"query": {"participant": name}})
             for trial in range(1, TRIALS + 1):
-                right = bool(sides(send("GET", f"/api/trials/{trial}").content)[1].any())
+                shown = sides(send("GET", f"/api/trials/{trial}").content)
                 correct = (number + trial) % 4 > 0
-                given, once = choice(["left", "right"][right == correct]), {"If-None-Match": "*"}
-                send("PUT", f"/api/trials/{trial}", json=given, headers=once)
+                given = choice(side_to_choose(shown, correct=correct))
+                send("PUT", f"/api/trials/{trial}", json=given, headers={"If-None-Match": "*"})
                 acknowledged[name, trial] = correct
 
     def stored():

@@ -1,110 +1,192 @@
 // The method of adjustment of Sen et al. (2020, section 3): step along a ray until a change shows.
 
-const MOST_PATH = 20000;
-const STEP_BACK = "Gone past the first sign of a change? Step back with ← until it is gone, then forward with →.";
+const LONGEST_PATH = 20000; // steps; the server takes no more
+const MOUSE_HOLD_MS = 400; // before a held mouse button starts to repeat
+const MOUSE_REPEAT_MS = 20;
+const STEP_BACK =
+  "Gone past the first sign of a change? Step back with ← until it is gone, then forward with →.";
 
-// A held mouse button repeats as a held key does.
-function repeating(node, act) {
-  let [timer, repeated] = [0, false];
-  const stop = () => clearTimeout(timer);
-  const again = () => {
-    repeated = true;
-    act(node.name);
-    if (node.isConnected) timer = setTimeout(again, 20);
+// A button that repeats while the mouse holds it, as a held key does.
+function repeatingButton(panel, action, label) {
+  const node = button(action, label);
+  let timer = 0;
+  let hasRepeated = false;
+  const repeat = () => {
+    hasRepeated = true;
+    panel.act(action, { held: true });
+    if (node.isConnected) timer = setTimeout(repeat, MOUSE_REPEAT_MS);
   };
   node.onpointerdown = (event) => {
-    stop();
-    repeated = false;
-    if (event.button === 0) timer = setTimeout(again, 400);
+    clearTimeout(timer);
+    hasRepeated = false;
+    if (event.button === 0) timer = setTimeout(repeat, MOUSE_HOLD_MS);
   };
-  node.onpointerup = node.onpointerleave = node.onpointercancel = stop;
-  node.onclick = (event) => repeated && event.detail && event.stopPropagation();
+  for (const type of ["pointerup", "pointerleave", "pointercancel"]) {
+    node.addEventListener(type, () => clearTimeout(timer));
+  }
+  node.onclick = (event) => {
+    const endsAHold = hasRepeated && event.detail > 0;
+    if (!endsAHold) panel.act(action);
+  };
   return node;
 }
 
-function adjust(panel, ray, screenName, heading) {
-  const config = panel.display.config;
-  const [canvas, hint] = [canvasOf(ray.at(0)), hintLine()];
-  const context = canvas.getContext("2d");
-  const act = (action) => panel.act(action);
-  const buttons = controls(
-    button("original", "Back to the original"),
-    repeating(button("less", "← Less"), act),
-    repeating(button("more", "More →"), act),
-    mainButton("submit", "I just see a change"),
-    button("give-up", "Give up"),
-  );
-  panel.show(screenName, heading, canvas, buttons, hint);
-  const practice = screenName === "practice";
-  if (practice) hint.textContent = "Press → until you see a change.";
+// One trial. `answered` resolves to its answer.
+class Adjustment {
+  scale = 0;
+  largest = 0;
+  path = [[0, 0]]; // milliseconds and scale, for each step shown
+  busy = false;
+  blank = false;
+  waitingStep = null;
+  giveUpAsked = false;
 
-  const started = performance.now();
-  const path = [[0, 0]];
-  let [scale, largest, busy, blank] = [0, 0, false, false];
+  constructor(panel, ray, { screenName, heading }) {
+    this.panel = panel;
+    this.ray = ray;
+    this.config = panel.display.config;
+    this.isPractice = screenName === "practice";
+    this.canvas = canvasOf(ray.at(0));
+    this.hint = hintLine(this.isPractice ? "Press → until you see a change." : "");
+    const buttons = controls(
+      button("original", "Back to the original"),
+      repeatingButton(panel, "less", "← Less"),
+      repeatingButton(panel, "more", "More →"),
+      mainButton("submit", "I just see a change"),
+      button("give-up", "Give up"),
+    );
+    panel.show(screenName, panel.heading(heading), this.canvas, buttons, this.hint);
+    panel.onAction = (action, how) => this.onAction(action, how);
+    this.started = performance.now();
+    this.answered = new Promise((done) => {
+      this.resolve = done;
+    });
+  }
 
-  // Steps that come too soon are dropped, not queued, so every scale on the path was on screen.
-  const move = async (target, afterBlank = false) => {
-    [busy, blank] = [true, afterBlank];
-    panel.root.dataset.busy = "";
-    if (blank) {
-      context.clearRect(0, 0, ray.width, ray.height);
-      await sleep(config.pause_ms);
+  get elapsedMs() {
+    return Math.round(performance.now() - this.started);
+  }
+
+  onAction(action, { held, byKey }) {
+    if (this.blank || action === "space") return;
+    // A double click on Give up is a slip. Reaching it by Tab and pressing it twice is not.
+    const confirms = action === "really-give-up" || (this.giveUpAsked && byKey);
+    this.giveUpAsked = false;
+    this.hint.textContent = this.isPractice ? STEP_BACK : "";
+    if (action === "submit") this.submit();
+    else if (action === "give-up" || action === "really-give-up") this.giveUp({ confirms, byKey });
+    else this.step(action, held);
+  }
+
+  submit() {
+    if (this.scale > 0) this.finish({ scale: this.scale, gave_up: false });
+    else this.hint.textContent = "This is the original. Press → until you see a change.";
+  }
+
+  giveUp({ confirms, byKey }) {
+    if (confirms || this.largest === this.ray.limit) {
+      this.finish({ scale: this.largest, gave_up: true });
+      return;
     }
-    context.putImageData(ray.at(target), 0, 0);
-    [scale, largest, blank] = [target, Math.max(largest, target), false];
-    if (path.length < MOST_PATH) path.push([Math.round(performance.now() - started), scale]);
-    await Promise.all([sleep(1000 / config.steps_per_second), nextFrame().then(nextFrame)]);
-    busy = false;
-    delete panel.root.dataset.busy;
-  };
+    this.giveUpAsked = true;
+    const anyway = button("really-give-up", "Give up anyway");
+    this.hint.replaceChildren("The change can still grow. ", anyway);
+    if (byKey) this.hint.append(" or press the same key again.");
+  }
 
-  return new Promise((done) => {
-    const answer = (gaveUp) => {
-      panel.show("loading");
-      done({
-        scale: gaveUp ? largest : scale,
-        gave_up: gaveUp,
-        largest_scale: largest,
-        duration_ms: Math.round(performance.now() - started),
-        ...panel.display.conditions(ray),
-        path,
-      });
-    };
-    panel.onAction = (given) => {
-      if (blank || given === "space") return;
-      const action = { right: "more", left: "less" }[given] ?? given;
-      hint.textContent = practice ? STEP_BACK : "";
-      if (action === "submit") {
-        if (scale > 0) return answer(false);
-        hint.textContent = "This is the original. Press → until you see a change.";
-      } else if (action === "really-give-up" || (action === "give-up" && largest === ray.limit)) {
-        answer(true);
-      } else if (action === "give-up") {
-        // A button elsewhere, so that a double click cannot confirm.
-        hint.replaceChildren("The change can still grow. ", button("really-give-up", "Give up anyway"));
-      } else if (action === "more" && scale === ray.limit) {
-        hint.textContent = "This is as far as it goes. If you see no change, give up.";
-      } else if (!busy && action === "more") move(scale + 1);
-      else if (!busy && action === "less" && scale > 0) move(scale - 1);
-      else if (!busy && action === "original" && scale > 0) move(0, true);
-    };
-  });
+  // Each step stays on the screen for its whole time, so every scale on the path was shown. One
+  // early press waits its turn. Those of a held key are dropped, or the ray would run on after it.
+  async step(action, held) {
+    if (this.busy) {
+      if (!held) this.waitingStep = action;
+      return;
+    }
+    this.busy = true;
+    this.panel.setBusy(true);
+    this.waitingStep = action;
+    while (this.waitingStep) {
+      const due = this.waitingStep;
+      this.waitingStep = null;
+      await this.move(due);
+    }
+    this.busy = false;
+    this.panel.setBusy(false);
+  }
+
+  async move(action) {
+    if (action === "more" || action === "right") {
+      if (this.scale < this.ray.limit) await this.draw(this.scale + 1);
+      else this.hint.textContent = "This is as far as it goes. If you see no change, give up.";
+    } else if (this.scale === 0) {
+      return;
+    } else if (action === "less" || action === "left") {
+      await this.draw(this.scale - 1);
+    } else if (action === "original") {
+      await this.showBlank();
+      await this.draw(0);
+    }
+  }
+
+  async showBlank() {
+    this.blank = true;
+    this.canvas.getContext("2d").clearRect(0, 0, this.ray.width, this.ray.height);
+    await sleep(this.config.pause_ms);
+    this.blank = false;
+  }
+
+  async draw(scale) {
+    this.canvas.getContext("2d").putImageData(this.ray.at(scale), 0, 0);
+    this.scale = scale;
+    this.largest = Math.max(this.largest, scale);
+    if (this.path.length < LONGEST_PATH) this.path.push([this.elapsedMs, scale]);
+    const painted = nextFrame().then(nextFrame);
+    await Promise.all([sleep(1000 / this.config.steps_per_second), painted]);
+  }
+
+  finish({ scale, gave_up }) {
+    this.waitingStep = null;
+    this.panel.show("loading");
+    this.resolve({
+      scale,
+      gave_up,
+      largest_scale: this.largest,
+      duration_ms: this.elapsedMs,
+      ...this.panel.display.conditions(this.ray),
+      path: this.path,
+    });
+  }
 }
 
-const adjustment = {
-  load: async (backend, trial) => unpackRay(await backend.stimulus(trial)),
+function steppedBack(path) {
+  const scales = path.map(([, scale]) => scale);
+  return scales.slice(1).some((scale, before) => scale < scales[before]);
+}
 
-  trial: (panel, ray, heading) => adjust(panel, ray, "trial", heading),
+const adjustmentTask = {
+  async load(backend, trial) {
+    return unpackRay(await backend.stimulus(trial));
+  },
+
+  trial(panel, ray, heading) {
+    return new Adjustment(panel, ray, { screenName: "trial", heading }).answered;
+  },
 
   // Returns what to say before the trials.
   async practise(panel, ray) {
-    const { path } = await adjust(panel, ray, "practice", panel.heading("Practice"));
-    const steppedBack = path.some(([, scale], i) => i && scale < path[i - 1][1]);
+    const practice = new Adjustment(panel, ray, { screenName: "practice", heading: "Practice" });
+    const { path } = await practice.answered;
+    const general =
+      "Some changes are tiny, and may appear anywhere in the picture. Others appear all at once.";
+    if (steppedBack(path)) {
+      return [
+        general,
+        "You stepped back to find where the change begins. Please do so in every trial.",
+      ];
+    }
     return [
-      "Some changes are tiny, and may appear anywhere in the picture. Others appear all at once.",
-      steppedBack
-        ? "You stepped back to find where the change begins. Please do so in every trial."
-        : "You did not step back. A held key overshoots: once you see a change, step back with ← until it is gone, then forward until it returns. Some trials check this.",
+      general,
+      "You did not step back. A held key overshoots: once you see a change, step back with ← " +
+        "until it is gone, then forward until it returns. Some trials check this.",
     ];
   },
 };

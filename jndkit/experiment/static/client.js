@@ -3,16 +3,18 @@
 
 export default {
   render({ model, el }) {
-    const root = element("div", { className: "jnd-widget" });
-    root.dataset.lmSuppressShortcuts = "true"; // keeps JupyterLab's own keys away from the trial
-    el.append(root);
-    run(new Panel(root, false), new InNotebook(model));
+    const panel = new Panel(el, { wholePage: false });
+    panel.root.dataset.lmSuppressShortcuts = "true"; // keeps JupyterLab's keys away from the trial
+    run(panel, new InNotebook(panel, model));
+    return () => panel.close();
   },
 };
 
 const page = document.getElementById("jndkit-page");
-if (page) {
-  const [panel, data] = [new Panel(page, true), document.getElementById("jndkit-data")];
-  page.classList.toggle("jnd-framed", window !== top);
-  run(panel, data ? new StandAlone(panel, JSON.parse(data.textContent)) : new Served(panel));
+const embedded = document.getElementById("jndkit-data");
+if (embedded) {
+  runStandAlone(page, JSON.parse(embedded.textContent));
+} else if (page) {
+  const panel = new Panel(page, { wholePage: true });
+  run(panel, new Served(panel));
 }

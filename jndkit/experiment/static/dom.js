@@ -1,37 +1,72 @@
 // Small tools for the page. Children are appended as nodes or as text, never as markup.
 
-const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
-const nextFrame = () => new Promise((done) => requestAnimationFrame(done));
+function sleep(ms) {
+  return new Promise((done) => setTimeout(done, ms));
+}
+
+function nextFrame() {
+  return new Promise((done) => requestAnimationFrame(done));
+}
 
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.filter(Boolean));
+  node.append(...children);
   return node;
 }
 
-const paragraphs = (...texts) => texts.filter(Boolean).map((text) => element("p", {}, text));
-const button = (action, label) => element("button", { type: "button", name: action }, label);
-// The button that Enter presses.
-const mainButton = (action, label) => Object.assign(button(action, label), { className: "jnd-main" });
-const hintLine = () => element("p", { className: "jnd-hint", role: "status" });
-const controls = (...buttons) => element("div", { className: "jnd-controls" }, ...buttons);
+function paragraphs(...texts) {
+  return texts.map((text) => element("p", {}, text));
+}
 
-const completionCode = (code) =>
-  element("p", {}, "Your completion code is ", element("strong", { className: "jnd-code" }, code));
+// A button whose name the panel reports as an action.
+function button(action, label) {
+  return element("button", { type: "button", name: action }, label);
+}
 
-const randomHex = (bytes) =>
-  Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (b) => b.toString(16).padStart(2, "0")).join("");
+// The one button of a screen that Enter presses, unless another has the focus.
+function mainButton(action, label) {
+  const node = button(action, label);
+  node.className = "jnd-main";
+  return node;
+}
+
+// A button that does its own work, whatever the screen is waiting for.
+function buttonThatCalls(name, label, onClick) {
+  const node = button(name, label);
+  node.onclick = onClick;
+  return node;
+}
+
+function controls(...children) {
+  return element("div", { className: "jnd-controls" }, ...children);
+}
+
+function hintLine(text = "") {
+  return element("p", { className: "jnd-hint", role: "status" }, text);
+}
+
+function completionCode(code) {
+  const strong = element("strong", { className: "jnd-code" }, code);
+  return element("p", {}, "Your completion code is ", strong);
+}
+
+function randomHex(byteCount) {
+  const bytes = crypto.getRandomValues(new Uint8Array(byteCount));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
 
 // An expected end, such as a full study, with a title of its own.
 class Refusal extends Error {
-  constructor(message, title = "The experiment cannot go on") {
+  constructor(message, title) {
     super(message);
     this.title = title;
   }
 }
 
-const otherTab = () =>
-  new Refusal(
-    "This trial was already answered there, and that answer stands. Go on there, or reload this page.",
+function answeredElsewhere() {
+  return new Refusal(
+    "This trial was already answered there, and that answer stands. " +
+      "Go on there, or reload this page.",
     "This study is open in another tab",
   );
+}

@@ -1,158 +1,223 @@
 // Backend: one file, on a lab machine or a static host.
 //
-// Each participant of each study has an entry of their own in the browser's storage. It is read
-// afresh before every write, so that no tab can erase what another has stored.
+// The tab's Seat says who is answering. Each person in it gets a panel and a backend of their own,
+// and a backend is bound to one record for good. So what the panel shows and where an answer goes
+// cannot come apart: to change them, both are thrown away.
 
-function saveCsv({ id, answers }) {
-  const cell = (value) => {
-    const text = Array.isArray(value) ? JSON.stringify(value) : String(value ?? "");
-    // The quote keeps a spreadsheet from running text as a formula; jndkit's reader removes it.
-    return `"${text.replace(/^(?='*[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
-  };
-  const names = [...new Set(answers.flatMap(Object.keys))];
-  const rows = [names, ...answers.map((answer) => names.map((name) => answer[name]))];
-  const csv = new Blob(["\ufeff", ...rows.map((row) => `${row.map(cell).join(",")}\n`)], { type: "text/csv" });
-  element("a", { href: URL.createObjectURL(csv), download: csvName(id) }).click();
+const RESEARCHERS_LIST = "#saved";
+
+function runStandAlone(parent, data) {
+  const seat = new Seat(data.study);
+  let panel = null;
+  function start() {
+    panel = new Panel(parent, { wholePage: true });
+    run(panel, new StandAlone(panel, data, seat, startOver));
+  }
+  function startOver() {
+    seat.vacate();
+    panel.close();
+    start();
+  }
+  addEventListener("hashchange", startOver);
+  start();
 }
 
-const csvName = (id) => `answers-${id.replace(/[^\p{L}\p{M}\p{N}_-]/gu, "_")}.csv`;
-const isFinished = (person) => person.answers.length >= person.order.length;
-
 class StandAlone {
-  choices = new LocalChoices();
+  trials = new LocalTrials();
+  participant = null; // `{ id, consent }`, set once by `bindTo`
 
-  constructor(panel, { config, study, trials, stimuli, seed, shuffle, code }) {
-    Object.assign(this, { panel, config, trials, stimuli, seed, shuffle, code });
-    this.prefix = `jndkit stand-alone ${study} `;
-    this.store = lastingStore(panel, "Reloading or closing this page before the end loses the answers.");
-    this.tab = new Store("sessionStorage");
-  }
-
-  get person() {
-    return this.store.read(this.prefix + this.id);
-  }
-
-  get state() {
-    return { next: this.person.answers.length + 1 };
-  }
-
-  // Version 0.1.0 kept everybody under one key, and [image, direction, stimulus] for each trial.
-  people() {
-    const own = this.store.keys(this.prefix).map((key) => this.store.read(key));
-    const earlier = (this.store.read(`jndkit ${this.config.stimuli_hash} stand-alone`)?.people ?? [])
-      .filter(({ id }) => !own.some((person) => person.id === id))
-      .map(({ id, order, answers }) => ({ id, answers, earlier: true, order: order.map(([image, direction, stimulus]) => ({ image, direction, stimulus })) }));
-    return [...own, ...earlier];
-  }
-
-  canContinue(person) {
-    const fits = !person.earlier || (this.config.task === "adjustment" && person.order.length === this.trials.length);
-    return fits && !isFinished(person);
+  constructor(panel, data, seat, startOver) {
+    this.panel = panel;
+    this.data = data;
+    this.config = data.config;
+    this.seat = seat;
+    this.startOver = startOver;
+    this.records = new Records(data.study, data.config.stimuli_hash);
+    warnIfNothingIsStored(
+      panel,
+      "Reloading or closing this page loses answers that are not saved.",
+    );
   }
 
   async resume() {
-    addEventListener("hashchange", () => this.leave());
-    this.id = reloaded() ? this.tab.read(this.prefix) : null;
-    if (this.id !== null && this.person) return this.state;
-    // The researcher's list, at experiment.html#saved, also holds those who have finished.
-    const listed = this.people().filter((person) => location.hash === "#saved" || this.canContinue(person));
-    if (!listed.length && location.hash !== "#saved") return null;
-    const rows = listed.map((person, index) => {
-      const count = `${person.answers.length} of ${person.order.length} trials${person.earlier ? ", from an earlier version of this page" : ""}`;
-      const save = element("button", { type: "button", name: "save", onclick: () => saveCsv(person) }, "Save the answers");
-      const first = this.canContinue(person) ? button(`continue-${index}`, `Continue as ${person.id}`) : element("strong", {}, person.id);
-      // A browser stores about 5 MB, so a machine that has seen many people needs room made.
-      const remove = () => {
-        if (!confirm(`Delete the answers of ${person.id} from this browser? Save them first.`)) return;
-        this.store.write(this.prefix + person.id, null);
-        this.leave();
-      };
-      const deletion = location.hash === "#saved" && !person.earlier && element("button", { type: "button", name: "delete", onclick: remove }, "Delete");
-      return element("p", {}, first, ` ${count} `, person.answers.length && save, deletion);
-    });
-    const text = listed.length ? "This browser holds answers of these participants." : "This browser holds no answers.";
-    this.panel.page("who", this.config.title, ...paragraphs(text), ...rows, button("new", "New participant"));
-    const action = await this.panel.next("new", ...listed.map((_, index) => `continue-${index}`));
-    history.replaceState(null, "", location.href.split("#")[0]);
-    if (action === "new") return null;
-    const { id, order, answers } = listed[action.split("-")[1]];
-    return this.begin(id, order, answers);
+    const seated = this.seat.participant;
+    const record = seated ? this.recordOf(seated) : null;
+    if (record) return this.bindTo(record);
+    if (!this.seat.hasNewcomer) {
+      const chosen = await this.askWhoIsThere();
+      if (chosen) return this.bindTo(chosen);
+    }
+    this.panel.showNoParticipant("New participant");
+    this.idsAtTheForm = new Set(this.records.all().map((other) => other.id));
+    return null;
   }
 
-  objection(id) {
-    const person = this.store.read(this.prefix + id);
-    if (!person) return "";
-    return isFinished(person) ? "This id has taken part. Please check it." : "This id has started. Reload the page to continue it.";
-  }
-
-  begin(id, order = this.order(id), answers = []) {
-    this.id = id;
-    this.tab.write(this.prefix, id);
-    if (!this.person) this.store.write(this.prefix + id, { id, order, answers });
+  // The only place where somebody becomes the one who answers.
+  bindTo({ id, consent }) {
+    this.participant = { id, consent };
+    this.seat.giveTo(this.participant);
+    this.panel.showParticipant(id, this.startOver);
     return this.state;
   }
 
-  leave() {
-    this.tab.write(this.prefix, null);
-    location.reload();
+  recordOf({ id, consent }) {
+    const record = this.records.read(id);
+    return record?.consent === consent ? record : null;
   }
 
-  // Whose trial this is, for anybody who finds the page open.
-  badge() {
-    const stop = element("button", { type: "button", name: "stop", onclick: () => this.leave() }, "Stop");
-    return element("span", {}, ` · ${this.id} `, this.store.unstored.has(this.prefix + this.id) ? null : stop);
+  get record() {
+    const record = this.recordOf(this.participant);
+    if (record) return record;
+    throw new Refusal(
+      `The answers of ${this.participant.id} were deleted from this browser. Press Stop to go ` +
+        "back to the start.",
+      "This participant was deleted",
+    );
   }
 
-  // A Fisher-Yates shuffle, driven by a hash of the study's seed and the participant's id.
-  order(id) {
-    const order = [...this.trials];
-    let state = 2166136261;
-    const stir = (value) => (state = Math.imul(state ^ value ^ (state >>> 15), 16777619) >>> 0);
-    for (const character of `${this.seed} ${id}`) stir(character.codePointAt(0));
-    for (let i = order.length - 1; this.shuffle && i > 0; i--) {
-      const j = (stir(stir(i)) >>> 8) % (i + 1);
-      [order[i], order[j]] = [order[j], order[i]];
+  get state() {
+    return { next: this.record.answers.length + 1 };
+  }
+
+  // Returns the record of somebody who goes on, or null for a newcomer.
+  async askWhoIsThere() {
+    const forResearcher = location.hash === RESEARCHERS_LIST;
+    const listed = this.records.all().filter((record) => forResearcher || this.canGoOn(record));
+    if (listed.length === 0 && !forResearcher) return null;
+
+    const actions = listed.map((_, index) => `continue-${index}`);
+    const rows = listed.map((record, index) => this.listRow(record, actions[index], forResearcher));
+    const holds = listed.length > 0 ? "answers of these participants" : "no answers";
+    this.panel.showNoParticipant("Nobody is answering");
+    this.panel.showText(
+      "who",
+      this.config.title,
+      ...paragraphs(`This browser holds ${holds}.`),
+      ...rows,
+      button("new", "New participant"),
+    );
+    const action = await this.panel.next("new", ...actions);
+    history.replaceState(null, "", location.href.split("#")[0]);
+    if (action === "new") {
+      this.seat.giveToNewcomer();
+      return null;
     }
-    return order;
+    const chosen = listed[actions.indexOf(action)];
+    if (chosen.ofFirstRelease && !this.records.read(chosen.id)) {
+      this.records.write({ id: chosen.id, order: chosen.order, answers: chosen.answers });
+    }
+    return chosen;
+  }
+
+  canGoOn(record) {
+    if (isFinished(record)) return false;
+    if (!record.ofFirstRelease) return true;
+    // That release's key does not name the study, so this may be a record of another one.
+    return this.config.task === "adjustment" && record.order.length === this.data.trials.length;
+  }
+
+  listRow(record, action, forResearcher) {
+    const row = element("p");
+    if (this.canGoOn(record)) row.append(button(action, `Continue as ${record.id}`));
+    else row.append(element("strong", {}, record.id));
+    row.append(` ${record.answers.length} of ${record.order.length} trials `);
+    if (record.ofFirstRelease) row.append("(from an earlier version of this page) ");
+    if (record.answers.length > 0) {
+      // Another tab may have added answers since this list was drawn.
+      const save = () => saveCsv(this.recordOf(record) ?? record);
+      row.append(buttonThatCalls("save", "Save the answers", save));
+    }
+    if (forResearcher) row.append(buttonThatCalls("delete", "Delete", () => this.delete(record)));
+    return row;
+  }
+
+  // For somebody who withdraws, and to make room: a browser stores about 5 MB.
+  delete(record) {
+    if (!confirm(`Delete the answers of ${record.id} from this browser? Save them first.`)) return;
+    this.records.remove(record);
+    this.startOver();
+  }
+
+  objectionTo(id) {
+    if (!id) return "Please enter your participant id.";
+    const record = this.records.read(id);
+    if (record && isFinished(record)) return "This id has taken part. Please check it.";
+    return null;
+  }
+
+  storedElsewhere(typedId) {
+    const sinceTheForm = this.records.all().find((record) => !this.idsAtTheForm.has(record.id));
+    const record = this.records.read(typedId) ?? sinceTheForm;
+    return record ? { id: record.id, answered: record.answers.length } : null;
+  }
+
+  async begin(id) {
+    const earlier = this.records.read(id);
+    if (earlier) {
+      this.bindTo(earlier);
+      await this.confirmReturn(earlier);
+      return this.state;
+    }
+    const { trials, shuffle, seed } = this.data;
+    const order = shuffle ? shuffled(trials, `${seed} ${id}`) : trials;
+    const record = { id, consent: randomHex(8), order, answers: [] };
+    this.records.write(record);
+    return this.bindTo(record);
+  }
+
+  // The id may be a slip, or have been given to two people. No button here answers to Enter.
+  async confirmReturn({ id, answers, order }) {
+    this.panel.showText(
+      "returning",
+      "This id has started",
+      ...paragraphs(`${id} has answered ${answers.length} of ${order.length} trials.`),
+      button("continue", `Continue as ${id}`),
+      buttonThatCalls("not-me", "That was not me", this.startOver),
+    );
+    await this.panel.next("continue");
   }
 
   get notes() {
-    return this.person.notes ?? {};
+    return this.record.notes ?? {};
   }
 
   note(values) {
-    this.store.write(this.prefix + this.id, { ...this.person, notes: { ...this.notes, ...values } });
+    this.records.write({ ...this.record, notes: { ...this.notes, ...values } });
   }
 
   stimulus(trial) {
-    const text = atob(this.stimuli[trial ? this.person.order[trial - 1].stimulus : 0]);
+    const index = trial === PRACTICE_TRIAL ? 0 : this.record.order[trial - 1].stimulus;
+    const text = atob(this.data.stimuli[index]);
     const bytes = new Uint8Array(text.length);
     for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
     return bytes;
   }
 
   pictures(trial) {
-    const { order, answers } = this.person;
-    return this.choices.pictures(order[trial - 1], this.stimulus(trial), answers);
+    const { order, answers } = this.record;
+    return this.trials.pictures(order[trial - 1], this.stimulus(trial), answers);
   }
 
   submit(trial, answer) {
-    const person = this.person;
-    if (person.answers.length !== trial - 1) throw otherTab();
-    const { image, direction } = person.order[trial - 1];
-    const row = { participant: this.id, image, direction, ...(answer.chosen ? this.choices.scored(answer) : answer), trial };
-    person.answers.push({ ...row, answered_at: new Date().toISOString(), stimuli_hash: this.config.stimuli_hash });
-    this.store.write(this.prefix + this.id, person);
-    if (isFinished(person)) saveCsv(person);
+    const { record } = this;
+    if (record.answers.length !== trial - 1) throw answeredElsewhere();
+    record.answers.push({
+      participant: record.id,
+      ...this.trials.row(record.order[trial - 1], trial, answer),
+      stimuli_hash: this.config.stimuli_hash,
+    });
+    this.records.write(record);
+    if (isFinished(record)) saveCsv(record);
     return this.state;
   }
 
-  finish() {
-    return [
-      ...paragraphs(`Your answers are in the file ${csvName(this.id)}, among this browser's downloads.`),
-      this.code && completionCode(this.code),
-      element("button", { type: "button", name: "save", onclick: () => saveCsv(this.person) }, "Save the file again"),
-      element("button", { type: "button", name: "next", onclick: () => this.leave() }, "Next participant"),
-    ];
+  lastPage() {
+    const { record } = this;
+    const where = `Your answers are in the file ${csvName(record)}, among this browser's downloads.`;
+    const nodes = paragraphs(where);
+    if (this.data.code) nodes.push(completionCode(this.data.code));
+    nodes.push(buttonThatCalls("save", "Save the file again", () => saveCsv(record)));
+    nodes.push(buttonThatCalls("next", "Next participant", this.startOver));
+    return nodes;
   }
 }

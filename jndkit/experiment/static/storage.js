@@ -1,8 +1,13 @@
-// JSON in the browser's storage. What a browser refuses to store is kept until the page closes.
+// What the browser remembers: progress in localStorage, and who is answering in sessionStorage.
 
+// JSON under keys. What the browser refuses to store is kept in memory until the page closes.
 class Store {
-  constructor(area, onRefusal = () => {}) {
-    Object.assign(this, { area, onRefusal, unstored: new Map() });
+  unstored = new Map();
+  onRefusal = () => {};
+
+  // `area` is a name, because in some frames even reading `window.localStorage` throws.
+  constructor(area) {
+    this.area = area;
   }
 
   read(key) {
@@ -14,43 +19,95 @@ class Store {
   }
 
   write(key, value) {
+    const text = JSON.stringify(value);
     try {
-      if (value === null) window[this.area].removeItem(key);
-      else window[this.area].setItem(key, JSON.stringify(value));
+      window[this.area].setItem(key, text);
       this.unstored.delete(key);
     } catch {
-      this.unstored.set(key, JSON.stringify(value));
+      this.unstored.set(key, text);
       this.onRefusal();
     }
   }
 
-  keys(prefix) {
-    const keys = [...this.unstored.keys()];
+  remove(key) {
+    this.unstored.delete(key);
     try {
-      keys.push(...Object.keys(window[this.area]));
+      window[this.area].removeItem(key);
+    } catch {
+      // Storage is refused, so the key was only in memory.
+    }
+  }
+
+  keysStartingWith(prefix) {
+    const keys = new Set(this.unstored.keys());
+    try {
+      Object.keys(window[this.area]).forEach((key) => keys.add(key));
     } catch {
       // Storage is refused, so there are no others.
     }
-    return [...new Set(keys)].filter((key) => key.startsWith(prefix)).sort();
+    return [...keys].filter((key) => key.startsWith(prefix)).sort();
   }
 }
 
-// Tried at once, so that the warning comes before anybody has answers to lose.
-function lastingStore(panel, advice) {
-  const store = new Store("localStorage", () => panel.warn(`This browser does not store your progress. ${advice}`));
-  store.write("jndkit", 1);
-  store.write("jndkit", null);
-  return store;
+const browserStore = new Store("localStorage");
+
+// Storage is tried at once, so that the warning comes before anybody has answers to lose.
+function warnIfNothingIsStored(panel, advice) {
+  browserStore.onRefusal = () => panel.warn(`This browser does not store your progress. ${advice}`);
+  browserStore.write("jndkit", "a test");
+  browserStore.remove("jndkit");
+}
+
+function wasReloaded() {
+  const [navigation] = performance.getEntriesByType("navigation");
+  return navigation?.type === "reload";
+}
+
+// Who is answering in this tab: nobody, a newcomer at the consent form, or one participant.
+//
+// Only a click or a key press changes it. It outlives a reload, which is the same person, and
+// nothing else: whoever opens the page anew may be somebody else, and finds the seat empty.
+class Seat {
+  store = new Store("sessionStorage");
+
+  constructor(study) {
+    this.key = `jndkit seat ${study}`;
+    if (!wasReloaded()) this.vacate();
+  }
+
+  get hasNewcomer() {
+    return this.store.read(this.key)?.newcomer === true;
+  }
+
+  // What `giveTo` was given, or null.
+  get participant() {
+    return this.store.read(this.key)?.participant ?? null;
+  }
+
+  giveToNewcomer() {
+    this.store.write(this.key, { newcomer: true });
+  }
+
+  giveTo(participant) {
+    this.store.write(this.key, { participant });
+  }
+
+  vacate() {
+    this.store.remove(this.key);
+  }
 }
 
 // A private window refuses storage to a frame from another site, but lets it have a partitioned
 // cookie. That is enough for a token, without which a reload would lock the participant out.
-const frameCookie = {
-  read: (key) => document.cookie.split("; ").find((pair) => pair.startsWith(`${encodeURIComponent(key)}=`))?.split("=")[1],
-  write(key, token) {
-    document.cookie = `${encodeURIComponent(key)}=${token}; Max-Age=604800; SameSite=None; Secure; Partitioned`;
-  },
-};
+const COOKIE_SECONDS = 7 * 24 * 60 * 60;
 
-// A reload is the same person. Whoever opens the page anew may be somebody else.
-const reloaded = () => performance.getEntriesByType("navigation")[0]?.type === "reload";
+function readFrameCookie(key) {
+  const start = `${encodeURIComponent(key)}=`;
+  const cookie = document.cookie.split("; ").find((pair) => pair.startsWith(start));
+  return cookie ? cookie.slice(start.length) : null;
+}
+
+function writeFrameCookie(key, token) {
+  const attributes = `Max-Age=${COOKIE_SECONDS}; SameSite=None; Secure; Partitioned`;
+  document.cookie = `${encodeURIComponent(key)}=${token}; ${attributes}`;
+}

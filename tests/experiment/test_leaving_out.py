@@ -1,0 +1,244 @@
+"""Try-outs, and people who stop early, are set aside or are erased. Exports and edits of them."""
+
+import io
+import shutil
+
+import pandas as pd
+import pytest
+from cells import run_cells, said
+from conftest import ROOT, edit, jndkit_here
+from fastapi.testclient import TestClient
+from studies import answer, enrol, short_study, status_text, take_part, to_approve
+
+import jndkit as jk
+from jndkit.experiment import create_app, withdrawal
+from jndkit.experiment.collected import export
+from jndkit.experiment.freezing import freeze
+from jndkit.study import clean
+
+STORED = ROOT / "tests" / "stored"
+
+
+@pytest.fixture
+def study(tmp_path):
+    return short_study(tmp_path)
+
+
+@pytest.fixture
+def client(study):
+    with TestClient(create_app(study)) as client:
+        yield client
+
+
+def dropped(study, responses=None):
+    exclusions = clean(jk.load_study(study), responses).exclusions
+    return dict(zip(exclusions.participant, exclusions.reason, strict=True))
+
+
+def files_that_mention(study, words):
+    files = [file for file in study.rglob("*") if file.is_file()]
+    return [
+        file.name for file in files if words in file.name or words.encode() in file.read_bytes()
+    ]
+
+
+def test_every_analysis_says_whom_it_kept_and_why(study, client, tmp_path):
+    for name, first in {"anna": 40, "ben": 50, "cracked": 3, "withdrew": 9}.items():
+        take_part(client, [first, first // 2 + 1, 5], participant=name)
+    take_part(client, [7], participant="left")
+    take_part(client, [], participant="only agreed")
+    take_part(client, [2, 2, 2], participant="try-out 1")
+    jndkit_here("set-aside", study, "cracked", "--reason", "cracked screen")
+    jndkit_here("erase", study, "withdrew")
+
+    expected = {
+        "(erased 1)": "erased on request",
+        "cracked": "set aside: cracked screen",
+        "left": "unfinished: 1 of 3 trials",
+        "only agreed": "unfinished: 0 of 3 trials",
+        "try-out 1": "try-out",
+    }
+    why = "Dropped: 2 unfinished, 1 erased on request, 1 set aside, 1 try-out."
+    result = jk.evaluate(study, measures="l2")
+    assert dict(result.exclusions.to_numpy()) == expected
+    assert result.distances.cohort.participants == ["anna", "ben"]
+    assert f"2 of 7 kept. {why}" in repr(result)
+    printed = jndkit_here("kappa", study, "--measures", "l2")
+    assert f"2 of 7 kept. {why}" in printed
+    assert "cracked: set aside: cracked screen" in printed
+
+    assert f"kept: 2 of 7. {why}" in said(run_cells(2, study=study, out=tmp_path / "out"))
+    results = tmp_path / "out" / study.name
+    assert dict(pd.read_csv(results / "tables" / "exclusions.csv").to_numpy()) == expected
+    assert why in (results / "report.html").read_text()
+
+    assert to_approve(client, study) == ["anna", "ben"]
+    assert "1 trying the study out, 1 set aside, and 1 erased" in status_text(client, study)
+    exported = pd.read_csv(export(study)).dropna(subset="left_out")
+    with_answers = {name: expected[name] for name in ("cracked", "left", "try-out 1")}
+    assert dict(zip(exported.participant, exported.left_out, strict=True)) == with_answers
+    assert dropped(study, study / "responses.csv") == with_answers
+
+
+@pytest.mark.parametrize(
+    ("query", "is_try_out"),
+    [
+        ({"PROLIFIC_PID": "{{%PROLIFIC_PID%}}", "STUDY_ID": "{{%STUDY_ID%}}"}, True),
+        ({"participant": "${e://Field/ResponseID}"}, True),
+        ({"participant": "%SURVEY_CODE%"}, True),
+        ({"assignmentId": "ASSIGNMENT_ID_NOT_AVAILABLE"}, True),
+        ({"preview": "1", "PROLIFIC_PID": "5f"}, True),
+        ({"participant": "Try-out by Eva"}, True),
+        ({"PROLIFIC_PID": "5f", "SESSION_ID": "{{%SESSION_ID%}}"}, False),
+        ({}, False),
+    ],
+)
+def test_a_preview_is_not_paid_and_takes_nobodys_place(study, query, is_try_out):
+    edit(study, max_participants=1)
+    with TestClient(create_app(study)) as client:
+        take_part(client, [9, 5, 3], **query)
+        assert len(to_approve(client, study)) == (0 if is_try_out else 1)
+        admission = client.post("/api/admission", json={"query": {"participant": "anna"}})
+        assert admission.status_code == (200 if is_try_out else 403)
+
+
+def test_an_analysis_before_anybody_has_finished_names_the_cause(study, client):
+    people = [enrol(client, participant=name) for name in "abc"]
+    enrol(client, preview="1")
+    cause = "3 people have started, and none has finished. Dropped: 1 try-out."
+    with pytest.raises(jk.InputError, match=cause):
+        jk.evaluate(study)
+    client.put("/api/trials/1", json=answer(5), headers=people[0])
+    with pytest.raises(jk.InputError, match=cause):
+        jk.evaluate(study)
+
+
+@pytest.mark.filterwarnings("ignore:No usable answer")
+def test_somebody_who_met_every_guard_before_stopping_is_kept_aloud(study, tmp_path):
+    edit(study, trials=1)
+    freeze(study)
+    order = jk.load_study(study).trials().direction.tolist()
+    whole = [20 if direction == "guard" else 9 for direction in order]
+    guard = order.index("guard")
+    assert guard < 3
+    with TestClient(create_app(study)) as client:
+        take_part(client, whole, participant="whole")
+        take_part(client, whole[:3], participant="after")
+        take_part(client, whole[:guard], participant="before")
+    with pytest.warns(jk.JndkitWarning, match=r"Unfinished, but analysed .* after \(3 of 4"):
+        assert dropped(study) == {"before": f"unfinished: {guard} of 4 trials"}
+        run_cells(2, study=study, out=tmp_path / "out")
+        later = run_cells(3, stop_at="def l1", study=study, out=tmp_path / "out", measures="l2")
+        assert later["run"].earlier.cohort().participants == ["after", "whole"]
+
+
+def test_setting_aside_can_be_undone_and_a_rule_overruled(study, client):
+    take_part(client, [9, 5, 3], participant="=anna")
+    take_part(client, [8, 6, 4], participant="007")
+    take_part(client, [8, 6, 4], participant="try-out")
+    jndkit_here("set-aside", study, "=anna")
+    assert dropped(study) == {"=anna": "set aside", "try-out": "try-out"}
+    jndkit_here("set-aside", study, "=anna", "--undo")
+    jndkit_here("set-aside", study, "try-out", "--undo")
+    assert dropped(study) == {}
+
+    with pytest.raises(jk.InputError, match="nothing to undo"):
+        withdrawal.take_back(study, "007")
+    for command in (withdrawal.set_aside, withdrawal.erase):
+        with pytest.raises(jk.InputError, match=r"No participant has the id '07'.*'007'"):
+            command(study, "07")
+        with pytest.raises(jk.InputError, match="is bundled"):
+            command("sen2020", "sim01")
+    (study / "set_aside.csv").write_text("participant;decision\n007;dropped\n")
+    with pytest.raises(jk.InputError, match="row 2: decision is 'dropped'"):
+        dropped(study)
+
+
+def test_erasing_leaves_no_trace_and_spares_everybody_else(study, client):
+    me = take_part(client, [9, 5], PROLIFIC_PID="secret-id", SESSION_ID="secret-session")
+    for number in range(3):
+        take_part(client, [8, 6, 4], participant=f"other{number}")
+    (study / "responses").mkdir()
+    lab = "participant;image;direction;scale\nsecret-id;wall;guard;20\nlab;wall;X_RGB_Box;4\n"
+    (study / "responses" / "lab.csv").write_text(lab)
+    (study / "responses" / "secret-id.csv").write_text("image,direction,scale\nwall,guard,20\n")
+    export(study)
+    withdrawal.set_aside(study, "secret-id", "a secret reason")
+    before = jk.load_study(study).responses
+
+    withdrawal.erase(study, "secret-id")
+    assert files_that_mention(study, "secret") == []
+    after = jk.load_study(study).responses  # with no warning that the export was edited
+    columns = ["participant", "direction", "scale"]
+    others = before.loc[before.participant != "secret-id", columns]
+    assert after[columns].to_numpy().tolist() == others.to_numpy().tolist()
+    assert len(jk.read_responses(study / "responses.csv")) == len(after) == 10
+    assert client.put("/api/trials/3", json=answer(5), headers=me).status_code == 401
+
+
+def test_nothing_is_erased_if_a_file_cannot_be_rewritten(study, client):
+    take_part(client, [9], participant="anna")
+    (study / "responses").mkdir()
+    rows = {"participant": ["anna", "ben"], "image": "wall", "direction": "guard", "scale": 20}
+    pd.DataFrame(rows).to_json(study / "responses" / "lab.json", orient="records")
+    with pytest.raises(jk.InputError, match=r"lab\.json .* Nothing was erased"):
+        withdrawal.erase(study, "anna")
+    assert jk.load_study(study).responses.participant.tolist() == ["anna", "anna", "ben"]
+
+
+@pytest.mark.parametrize(("name", "erased"), [("format1", "007"), ("format2", "file")])
+def test_a_stored_study_can_have_somebody_erased(tmp_path, name, erased):
+    study = shutil.copytree(STORED / name, tmp_path / name)
+    before = jk.load_study(study).responses
+    withdrawal.erase(study, erased)
+    after = jk.load_study(study).responses
+    assert after.scale.tolist() == before.scale[before.participant != erased].tolist()
+    assert dropped(study) == {"(erased 1)": "erased on request"}
+
+
+def test_stored_decisions_and_partial_files_open_whole(tmp_path):
+    """They add to the study of format 2. Never regenerate them: migrate them."""
+    study = shutil.copytree(STORED / "format2", tmp_path / "study")
+    shutil.copytree(STORED / "format2-set-aside", study, dirs_exist_ok=True)
+    assert dropped(study) == {
+        "(erased 1)": "erased on request",
+        "file": "set aside: a test run",
+        "stopped": "unfinished: 3 of 42 trials",
+    }
+
+
+def test_one_participant_gets_no_half_of_an_interval(study, client):
+    take_part(client, [9, 5, 3])
+    table = pd.read_csv(io.StringIO(jndkit_here("kappa", study, "--measures", "l2", "--csv")))
+    assert table.kappa.notna().all()
+    assert table[["ci_low", "ci_high"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("change", "on_record"),
+    [
+        (lambda table: table.assign(note="measured by hand"), True),
+        (lambda table: table.iloc[1:], True),
+        (lambda table: table.assign(scale=11), False),  # as for an earlier release's export
+    ],
+)
+def test_an_edited_export_is_neither_ignored_in_silence_nor_overwritten(
+    study, client, change, on_record
+):
+    take_part(client, [9, 5, 3], participant="anna")
+    file = export(study)
+    take_part(client, [8, 6, 4], participant="ben")
+    if not on_record:
+        (study / ".exports.json").unlink()
+    assert (
+        len(jk.load_study(study).responses) == 6
+    )  # an export that is only old is no cause to warn
+
+    change(pd.read_csv(file)).to_csv(file, index=False)
+    edited = file.read_bytes()
+    with pytest.warns(jk.JndkitWarning, match=r"responses\.csv is not as jndkit exported it"):
+        assert jk.load_study(study).responses.scale.tolist() == [9, 5, 3, 8, 6, 4]
+    with pytest.warns(jk.JndkitWarning, match="not as jndkit exported it"):
+        assert [export(study).name, export(study).name] == ["responses-2.csv"] * 2
+    assert file.read_bytes() == edited
+    assert len(jk.read_responses(study / "responses-2.csv")) == 6
