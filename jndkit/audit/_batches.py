@@ -1,152 +1,200 @@
-"""Labelled pictures, however they are held, as batches of bytes."""
+"""Labelled pictures, however they are held, as batches of one shape."""
 
 import itertools
-import os
-from collections.abc import Iterator, Mapping, Sized
-from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from torch.utils.data import DataLoader, Dataset, IterableDataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset, SequentialSampler
 
-from ..core import InputError, as_rgb, listing, warn
-from ..responses import cells
-from ..responses.tables import read_table
+from ..core import InputError, as_rgb
+from ..networks import Network
 from ..stimuli import project
-from .picture_sets import PictureSet, as_picture
+from ._classifier import Classifier
+from ._label_files import LabelsLike, class_numbers, listed
+from ._labels import in_order, labels_for
+from ._pairs import IN_YOUR_ORDER, Attack
+from .picture_sets import Pictures, PictureSet, as_picture, is_eight_bit
+
+Loadable: TypeAlias = Dataset | DataLoader
+
+_PICTURE_KEYS = ("image", "img", "pixel_values")
+_LABEL_KEYS = ("label", "labels")
 
 
 class Batch(NamedTuple):
-    names: list[Any]
+    names: list[str | int]
     pictures: np.ndarray  # N x C x H x W bytes
     labels: np.ndarray | None
-    given: list[np.ndarray]  # the user's own attacks, each like `pictures`
+    given: dict[str, np.ndarray]  # the user's own attacks, of that shape, and not yet rounded
+    was_rounded: bool  # whether any of the pictures lay between 8-bit levels
 
 
-def batches(
-    images: Any, labels: Any, adversarial: Any, size: int
-) -> tuple[int | None, Iterator[Batch]]:
-    """How many pictures there are, if that is known, and batches of pictures of one shape."""
-    named = (
-        adversarial
-        if isinstance(adversarial, Mapping)
-        else {}
-        if adversarial is None
-        else {"given": adversarial}
-    )
-    attacks = [PictureSet(source, f"The attack {name}") for name, source in named.items()]
+class _Item(NamedTuple):
+    name: str | int
+    picture: np.ndarray
+    label: object  # None where there is none
+    given: dict[str, np.ndarray]
+
+
+class Source(NamedTuple):
+    """Pictures that are read as they are asked for, and the model that has been tried on one."""
+
+    classifier: Classifier
+    total: int | None  # None if it is not known beforehand
+    items: Iterator[_Item]
+    doubts: tuple[str, ...] = ()  # about the labels; each deserves a warning
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        items = (self._as_planes(item) for item in self.items)
+        for _, of_one_shape in itertools.groupby(items, key=lambda item: item.picture.shape):
+            yield from map(self._stacked, _chunks(of_one_shape, size))
+
+    def _as_planes(self, item: _Item) -> _Item:
+        picture = self.classifier.planes(item.picture)
+        given = {}
+        for name, attacked in item.given.items():
+            planes = as_rgb(attacked).transpose(2, 0, 1)
+            if planes.shape[1:] != picture.shape[1:]:
+                raise InputError(f"The attack {name} on the picture {item.name} has another size.")
+            if len(picture) == 1 and (planes != planes[0]).any():
+                raise InputError(
+                    f"The attack {name} is in colour, on the grey picture {item.name}."
+                )
+            given[name] = planes[: len(picture)]
+        return item._replace(picture=picture, given=given)
+
+    def _stacked(self, items: list[_Item]) -> Batch:
+        labels = None
+        if any(item.label is not None for item in items):
+            labels = class_numbers([item.label for item in items], "The labels")
+            self.classifier.check_labels(labels)
+        pictures = np.stack([item.picture for item in items])
+        return Batch(
+            names=[item.name for item in items],
+            pictures=project(pictures.astype(float)),
+            labels=labels,
+            given={name: np.stack([item.given[name] for item in items]) for name in items[0].given},
+            was_rounded=not is_eight_bit(pictures),
+        )
+
+
+def open_source(
+    network: Network,
+    images: Pictures | Loadable,
+    labels: LabelsLike | None,
+    attacks: Mapping[str, Pictures],
+) -> Source:
+    """Whatever can be checked without reading every picture is checked here."""
     if isinstance(images, Dataset | DataLoader):
-        inner = getattr(images, "dataset", None) if isinstance(images, DataLoader) else images
-        count, items = len(inner) if isinstance(inner, Sized) else None, _loaded(images)
-        places = [list(range(len(attack))) for attack in attacks]
-    else:
-        clean = PictureSet(images, "The pictures")
-        labels, count = _of_folder(clean, labels) if clean.folder else labels, len(clean)
-        items = ((name, clean[index], None) for index, name in enumerate(clean.names))
-        places = [attack.partners(clean) for attack in attacks]
-    labels = None if labels is None else _numbers(labels)
-    for what, other in [
-        ("labels", labels),
-        *((f"pictures in {a.what.lower()}", a) for a in attacks),
-    ]:
-        if other is not None and count not in (None, len(other)):
-            raise InputError(f"There are {len(other)} {what}, for {count} pictures.")
+        return _of_loader(network, images, labels, attacks)
 
-    def rows() -> Iterator[Any]:
-        warned = False
-        for index, (name, image, own) in enumerate(items):
-            others = [attack[place[index]] for attack, place in zip(attacks, places, strict=True)]
-            if any(other.shape[:2] != image.shape[:2] for other in others):
-                raise InputError(f"An attack on the picture {name} has another size than it.")
-            if not warned and (warned := bool((image % 1).any())):
-                warn("The pictures lie between 8-bit levels, and are rounded to them.")
-            shown = [_planes(as_rgb(x) if image.ndim == 3 else x) for x in (image, *others)]
-            yield name, own if labels is None else labels[index], *shown
+    clean = PictureSet(images, "The pictures")
+    classifier = Classifier(network, clean[0])
+    classes, doubts = labels_for(clean, labels, classifier.class_count)
+    if classes is not None:
+        classifier.check_labels(classes)
+    matched = {name: Attack(name, pictures, clean) for name, pictures in attacks.items()}
 
-    def stream() -> Iterator[Batch]:
-        empty = True
-        for _, alike in itertools.groupby(rows(), lambda row: row[2].shape):
-            while chunk := list(itertools.islice(alike, size)):
-                names, truth, pictures, *given = zip(*chunk, strict=True)
-                classes, empty = None if truth[0] is None else _numbers(truth), False
-                yield Batch(list(names), np.stack(pictures), classes, [np.stack(x) for x in given])
-        if empty:
-            raise InputError("There is no picture to attack.")
+    def items() -> Iterator[_Item]:
+        for index, name in enumerate(clean.names):
+            pairs = {attack: pictures.pair(index) for attack, pictures in matched.items()}
+            if any(pair.as_stored for pair in pairs.values()):
+                raise InputError(
+                    f"The picture {name} is turned by its EXIF orientation, and an attack on it is "
+                    "not, or the reverse. Save both upright, and attack those."
+                )
+            given = {attack: pair.attacked for attack, pair in pairs.items()}
+            yield _Item(name, clean[index], None if classes is None else classes[index], given)
 
-    return count, stream()
+    return Source(classifier, len(clean), items(), doubts)
 
 
-def _planes(image: np.ndarray) -> np.ndarray:
-    return np.atleast_3d(project(image.astype(float))).transpose(2, 0, 1)
+def _of_loader(
+    network: Network, source: Loadable, labels: LabelsLike | None, attacks: Mapping[str, Pictures]
+) -> Source:
+    if (labels is not None or attacks) and _is_shuffled(source):
+        raise InputError(
+            "The DataLoader shuffles or samples its pictures, so labels or attacks that are given "
+            "beside it cannot be matched with them. Pass its Dataset, or set shuffle=False."
+        )
+    count = _count(source)
+    classes = None if labels is None else in_order(listed(labels), count)
+    given = {name: PictureSet(attack, f"The attack {name}") for name, attack in attacks.items()}
+    lengths = {pictures.what: len(pictures) for pictures in given.values()}
+    if classes is not None:
+        lengths["The labels"] = len(classes)
+    for pictures in given.values():
+        pictures.check_order("The pictures", IN_YOUR_ORDER)
+    if count is not None:
+        _check_lengths(lengths, count)
+
+    def items() -> Iterator[_Item]:
+        seen = 0
+        for index, (raw, own_label) in enumerate(_loaded(source)):
+            seen += 1
+            if any(length < seen for length in lengths.values()):
+                continue  # count the rest, for the message
+            label = own_label if classes is None else classes[index]
+            attacked = {name: pictures[index] for name, pictures in given.items()}
+            yield _Item(index, as_picture(raw, f"Picture {index}"), label, attacked)
+        _check_lengths(lengths, seen)
+
+    stream = items()
+    first = next(stream, None)
+    if first is None:
+        raise InputError("There is no picture to attack.")
+    doubts = []
+    if isinstance(source, DataLoader) and source.drop_last:
+        doubts.append("The DataLoader has drop_last set, so a last short batch is left out.")
+    classifier = Classifier(network, first.picture)
+    return Source(classifier, count, itertools.chain([first], stream), tuple(doubts))
 
 
-def _loaded(source: Any) -> Iterator[tuple[int, np.ndarray, Any]]:
-    """Items are a picture, or (picture, label, ...), or a dict with `image` and `label`."""
+def _chunks(items: Iterator[_Item], size: int) -> Iterator[list[_Item]]:
+    for first in items:
+        yield [first, *itertools.islice(items, size - 1)]
 
-    def parts(item: Any) -> Any:
-        if isinstance(item, Mapping):
-            item = [item.get(key) for key in ("image", "img", "pixel_values", "label", "labels")]
-            item = [part for part in item if part is not None]
-        return (*item, None)[:2] if isinstance(item, tuple | list) else (item, None)
 
+def _check_lengths(lengths: Mapping[str, int], count: int) -> None:
+    for what, length in lengths.items():
+        if length != count:
+            raise InputError(f"{what}: there are {length}, for {count} pictures.")
+
+
+def _is_shuffled(source: Loadable) -> bool:
+    if not isinstance(source, DataLoader) or isinstance(source.dataset, IterableDataset):
+        return False
+    sampler = getattr(source.batch_sampler, "sampler", source.sampler)
+    return not isinstance(sampler, SequentialSampler)
+
+
+def _count(source: Loadable) -> int | None:
+    counted = source.sampler if isinstance(source, DataLoader) else source
+    return len(counted) if isinstance(counted, Sized) else None
+
+
+def _loaded(source: Loadable) -> Iterable[tuple[object, object]]:
+    """Each picture and its label, or None."""
     if isinstance(source, DataLoader):
-        items: Any = (
-            (picture, None if truth is None else truth[place])
-            for pictures, truth in map(parts, source)
-            for place, picture in enumerate(pictures)
-        )
+        for pictures, labels in map(_picture_and_label, source):
+            for place, picture in enumerate(pictures):
+                yield picture, None if labels is None else labels[place]
+    elif isinstance(source, IterableDataset):
+        yield from map(_picture_and_label, source)
     else:
-        whole = (
-            source
-            if isinstance(source, IterableDataset)
-            else map(source.__getitem__, range(len(source)))
-        )
-        items = map(parts, whole)
-    for index, (picture, truth) in enumerate(items):
-        yield index, as_picture(picture, f"Picture {index}"), truth
+        for index in range(len(source)):  # type: ignore[arg-type]  # it has a length, by convention
+            yield _picture_and_label(source[index])
 
 
-def _numbers(labels: Any) -> np.ndarray:
-    values = np.array([x.tolist() if hasattr(x, "tolist") else x for x in labels])
-    values = values[:, 0] if values.shape[1:] == (1,) else values
-    if values.ndim != 1 or values.dtype.kind not in "biuf" or (values % 1).any():
-        raise InputError("Expected the labels as whole class numbers, one for each picture.")
-    return values.astype(np.int64)
-
-
-def _of_folder(clean: PictureSet, labels: Any) -> Any:
-    """From a file or a dict; or from subfolders, by their numbers or else as torchvision does."""
-    if labels is None:
-        assert clean.folder is not None
-        classes = sorted(f.name for f in clean.folder.iterdir() if f.is_dir() and f.name[0] != ".")
-        if not all("/" in name for name in clean.names):
-            return None
-        if all(name.isdecimal() for name in classes):
-            return [int(name.split("/")[0]) for name in clean.names]
-        return [classes.index(name.split("/")[0]) for name in clean.names]
-    if isinstance(labels, str | os.PathLike):
-        table = _label_table(labels)
-        numbers = cells.numbers(table, "label")
-        if (bad := ~(numbers % 1 == 0)).any():
-            cells.refuse(table, bad, "label", "Expected the number of a class.")
-        labels = dict(zip(cells.names(table, "image"), numbers, strict=True))
-    if not isinstance(labels, Mapping):
-        return labels
-    paths = {PurePosixPath(str(name).replace("\\", "/")): label for name, label in labels.items()}
-    known = {str(p.with_suffix("")): v for p, v in paths.items()} | {
-        str(p): v for p, v in paths.items()
-    }
-    found = [known.get(name, known.get(name.rpartition("/")[2])) for name in clean.names]
-    if missing := [name for name, label in zip(clean.names, found, strict=True) if label is None]:
-        raise InputError(f"There is no label for {listing(missing)}.")
-    return found
-
-
-def _label_table(file: Any) -> Any:
-    """People call the first column by several names."""
-    for name in ("file", "filename", "name", "path"):
-        try:
-            return read_table(file, ["image", "label"], (), {"image": name})
-        except InputError:
-            continue
-    return read_table(file, ["image", "label"])
+def _picture_and_label(item: object) -> tuple[Any, Any]:
+    """An item is a picture, a tuple that starts with a picture and its label, or a dict of them."""
+    if isinstance(item, Mapping):
+        pictures = [item[key] for key in _PICTURE_KEYS if key in item]
+        labels = [item[key] for key in _LABEL_KEYS if key in item]
+        if not pictures:
+            raise InputError(f"The Dataset's items have the keys {list(item)}. Expected 'image'.")
+        return pictures[0], labels[0] if labels else None
+    if isinstance(item, tuple | list):
+        return item[0], item[1] if len(item) > 1 else None
+    return item, None

@@ -13,10 +13,12 @@ from ..core import Viewing
 from ..networks import Network
 from ._attacks import along_boundary, in_box, on_levels
 from ._attempts import Attempts
+from ._classifier import on_device
 from ._metric import TINY
 
 MEASURES = ("visibility", "linf", "l2")
 
+_MOST_L2_IN_PAPERS = 5  # in 0-1 units. In 0-255 units it is only 25 values, moved by one level
 _CANDIDATE_CLASSES = 9  # targets are chosen among the likeliest; each costs a gradient
 _NEAR_MISS = 1.3  # a bounded attack seldom gains more than this factor, so it is not tried further
 _RANDOM_START = 0.5  # of the size of the best change so far
@@ -171,10 +173,17 @@ class Ensemble:
         return rows[just_outside | least.isinf()]
 
 
-def on_device(network: Network, pictures: np.ndarray) -> Tensor:
-    """The same values, in the type and on the device in which the network takes its input."""
-    example = network.tensor([np.zeros((1, 1))])
-    return torch.tensor(pictures).to(example)
+def doubt_about_units(budgets: Sequence[float], measure: str) -> str:
+    """A sentence if the budgets look like those of papers, which count pixels in 0-1."""
+    largest = max(budgets)
+    if measure == "linf" and any(0 < budget < 1 for budget in budgets):
+        return "A budget is under 1, but linf counts the 0-255 range. For 8/255, pass 8."
+    if measure == "l2" and 0 < largest <= _MOST_L2_IN_PAPERS:
+        return (
+            f"The budgets reach only {largest:g}, but l2 counts the 0-255 range. If they are in "
+            "0-1 units, as RobustBench gives them, multiply them by 255: for 0.5, pass 127.5."
+        )
+    return ""
 
 
 def _noise(origin: Tensor, generator: torch.Generator) -> Tensor:

@@ -4,13 +4,14 @@ import math
 from functools import partial
 
 import numpy as np
-from torch import nn
 
 from ..core import InputError, Viewing, as_image, as_rgb
 from ..core.cache import remember
 from ..measures.requests import Request, resolve
-from ..networks import Network, load_network
+from ..networks import NetworkLike, load_network
 from ..stimuli import fgsm, project
+from ..visibility import Fit
+from ._classifier import Classifier
 from ._ensemble import MEASURES, Ensemble
 
 _VISIBLE_LEVELS = (16, 32, 64)  # FGSM of these sizes is plain to see
@@ -18,7 +19,7 @@ _VISIBLE_LEVELS = (16, 32, 64)  # FGSM of these sizes is plain to see
 
 def least_visible(
     image: np.ndarray,
-    network: str | nn.Module | Network = "auto",
+    network: NetworkLike = "auto",
     measure: Request = "visibility",
     steps: int = 80,
     viewing: Viewing | None = None,
@@ -58,16 +59,17 @@ def least_visible(
         raise InputError(f"steps is {steps}. Expected at least 1.")
     picture = project(as_rgb(as_image(image, "The image")).astype(float))
     viewing = viewing or Viewing()
-    classifier = load_network(network, device)
-    [judge] = resolve([measure], picture, viewing, classifier, device)
-    label, _ = classifier.classify(picture)
+    loaded = load_network(network, device)
+    [judge] = resolve([measure], picture, viewing, loaded, device)
+    classifier = Classifier(loaded, picture)
+    label, _ = loaded.classify(picture)
 
     fooling = []
     for guide, good_enough in _guides(measure, budget, picture).items():
         search = Ensemble(guide, (good_enough,), viewing, steps=math.ceil(steps / 2))
-        key = classifier.cache_key(picture, search)
+        key = loaded.cache_key(picture, search, Fit.load().name)
         found = remember(key, partial(_attack, search, classifier, picture, label))
-        new_label, _ = classifier.classify(found)
+        new_label, _ = loaded.classify(found)
         if new_label != label:
             fooling.append(found)
     return min(fooling, key=lambda found: judge(picture, found), default=None)
@@ -82,16 +84,18 @@ def _guides(measure: Request, budget: float | None, picture: np.ndarray) -> dict
     return {str(measure): budget or default}
 
 
-def _attack(search: Ensemble, network: Network, picture: np.ndarray, label: int) -> np.ndarray:
-    findings = search(network, picture.transpose(2, 0, 1)[None], np.array([label]))
+def _attack(
+    search: Ensemble, classifier: Classifier, picture: np.ndarray, label: int
+) -> np.ndarray:
+    network = classifier.network
+    findings = search(network, classifier.planes(picture)[None], np.array([label]))
     if findings.no_gradient[0]:
         network.loss_gradient(picture, label, may_vanish=False)  # its error says why there is none
-    return findings.best[0].transpose(1, 2, 0).copy()
+    best = findings.best[0].transpose(1, 2, 0)
+    return np.broadcast_to(best, picture.shape).copy()  # one channel becomes three
 
 
-def visible_fgsm(
-    image: np.ndarray, network: str | nn.Module | Network = "auto"
-) -> np.ndarray | None:
+def visible_fgsm(image: np.ndarray, network: NetworkLike = "auto") -> np.ndarray | None:
     """Find an attack that is plain to see: the least FGSM of 16, 32 or 64 levels that succeeds.
 
     Parameters

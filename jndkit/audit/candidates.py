@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from torch import nn
 from tqdm import tqdm
 
 from ..core import InputError, PathLike, Viewing, read_image, warn, write_atomic
@@ -13,8 +12,10 @@ from ..core.files import unique_names
 from ..core.pixels import shrink, to_png
 from ..experiment.new import FITS_A_LAPTOP
 from ..measures.requests import Request, requested
-from ..networks import Network, load_network
+from ..networks import NetworkLike, load_network
 from ..scoring import distance
+from ._ensemble import doubt_about_units
+from ._pairs import is_norm
 from ._search import least_visible
 from .reports import write_candidates
 
@@ -28,7 +29,7 @@ _COLUMNS = [
 def audit(
     images: Sequence[PathLike],
     out: PathLike,
-    network: str | nn.Module | Network = "auto",
+    network: NetworkLike = "auto",
     measure: Request = "visibility",
     budget: float | None = None,
     *,
@@ -80,6 +81,9 @@ def audit(
     files = [Path(image) for image in images]
     viewing = viewing or Viewing()
     _check_files(files, folder, max_side)
+    doubt = doubt_about_units([budget or 0], measure_name)
+    if doubt:
+        warn(doubt)
     classifier = load_network(network, device)
 
     rows = []
@@ -99,15 +103,19 @@ def audit(
         candidate_file = f"pairs/{name}_candidate.png"
         candidate = _saved(found, folder / candidate_file)
         new_label, new_probability = classifier.classify(candidate)
-        score = distance(original, candidate, request, network=classifier, viewing=viewing)
+        # A norm counts each pixel once for a model that takes one channel.
+        one_channel = classifier.channels(original) == 1
+        in_norms = (original[..., 0], candidate[..., 0]) if one_channel else (original, candidate)
+        scored = in_norms if is_norm(request) else (original, candidate)
+        score = distance(*scored, request, network=classifier, viewing=viewing)
         row.update(
             candidate_file=candidate_file,
             new_label=new_label,
             new_name=classifier.class_name(new_label),
             new_probability=new_probability,
             distance=score,
-            linf=distance(original, candidate, "linf"),
-            l2=distance(original, candidate, "l2"),
+            linf=distance(*in_norms, "linf"),
+            l2=distance(*in_norms, "l2"),
         )
         if new_label != label:
             row["status"] = "over budget" if budget is not None and score > budget else "candidate"

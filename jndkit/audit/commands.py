@@ -1,9 +1,10 @@
 """The commands for attacks and classifiers."""
 
+import math
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pandas as pd
 import typer
@@ -31,13 +32,24 @@ from ..reporting.options import (
     stated,
 )
 from ..reporting.parameters import amount, names
-from . import comparison
+
+_USUAL_PIXELS_PER_DEGREE = 40
+_VISIBILITY_BUDGETS = (0.5, 1, 2)
+_ENOUGH_POWER = 0.8
+
+Labels = Annotated[
+    Path | None, typer.Option(help="A table with the columns image and label, or a saved array.")
+]
 
 
 def compare(
-    clean: Annotated[Path, typer.Argument(metavar="CLEAN_DIR")],
-    attacks: Annotated[list[Path], typer.Argument(metavar="ATTACK_DIR...")],
+    clean: Annotated[Path, typer.Argument(metavar="CLEAN")],
+    attacks: Annotated[list[Path], typer.Argument(metavar="ATTACK...")],
     measures: Measures = "visibility,linf,l2",
+    model: Annotated[
+        str | None, typer.Option(help="The attacked classifier, named as for --network.")
+    ] = None,
+    labels: Labels = None,
     out: Out = Path("results/compare"),
     study: PairStudy = None,
     magnification: Magnification = None,
@@ -51,23 +63,44 @@ def compare(
     device: Device = "auto",
     csv: Csv = False,
 ) -> None:
-    """Predict how many people would notice each attack. Pictures are matched by file name."""
-    from .reports import write_comparison
+    """Predict how many people would notice each attack.
 
-    short = [folder.resolve().name for folder in attacks]
-    named = {n if short.count(n) == 1 else str(f): f for n, f in zip(short, attacks, strict=True)}
-    options: dict[str, Any] = {"magnification": magnification, "screen": screen, "device": device}
-    options |= {"distance_cm": distance_cm, "progress": sys.stderr.isatty()}
-    network = stated(network, mean=mean, std=std, size=size, features=features)
-    result = comparison.compare(clean, named, measures, network=network or "auto", **options)
-    show(result.summary, csv) if csv else print(result)
-    print(write_comparison(result, out), file=sys.stderr if csv else sys.stdout)
+    Give folders, whose pictures are matched by file name, or batches saved as .npy, .npz or .pt.
+    With --model, each attack gets its success rate, and is judged where it succeeded.
+    """
+    from .comparison import compare as compare_attacks
+
+    if model:
+        model = stated(model, mean=mean, std=std, size=size, features=features)
+    else:
+        network = stated(network, mean=mean, std=std, size=size, features=features)
+        if labels:
+            model = network
+    result = compare_attacks(
+        clean,
+        _by_name(attacks),
+        measures,
+        model=model,
+        labels=labels,
+        magnification=magnification,
+        screen=screen,
+        distance_cm=distance_cm,
+        network=network or "auto",
+        device=device,
+        progress=sys.stderr.isatty(),
+    )
+    if csv:
+        show(result.summary, csv=True)
+        print(result.write_report(out), file=sys.stderr)
+    else:
+        print(result)
+        print(result.write_report(out))
     if study:
         _announce_study(result.study(study), result.plan())
 
 
 def audit(
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE... | DIR")],
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE... | DIR | BATCH")],
     network: Network = None,
     mean: Mean = None,
     std: Mean = None,
@@ -77,55 +110,112 @@ def audit(
     budget: Annotated[
         float | None, typer.Option(help="The most a candidate may score; 1 for visibility.")
     ] = None,
-    labels: Annotated[Path | None, typer.Option(help="For a folder: `image, label`.")] = None,
-    budgets: Annotated[str | None, typer.Option(help="For a folder. Default: 0.5,1,2.")] = None,
+    labels: Labels = None,
+    budgets: Annotated[
+        str | None, typer.Option(help="For a folder or a batch. Default: 0.5,1,2.")
+    ] = None,
     out: Out = Path("results/audit"),
     study: PairStudy = None,
     steps: Annotated[int, typer.Option(help="More steps find fainter changes.")] = 80,
     max_side: MaxSide = FITS_A_LAPTOP,
-    pixels_per_degree: PixelsPerDegree = 40,
+    pixels_per_degree: PixelsPerDegree = _USUAL_PIXELS_PER_DEGREE,
     magnification: Magnification = None,
     screen: Screen = None,
     distance_cm: Centimetres = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
+    batch_size: Annotated[int, typer.Option(help="Pictures that are attacked at once.")] = 32,
 ) -> None:
     """The least visible change of label for some pictures, or accuracy by budget for a folder."""
     from . import candidate_study, robustness
-    from .candidates import audit as search
-    from .reports import BRIEF_COLUMNS, write_robustness
+    from ._arrays import is_array_file
+    from .candidates import audit as audit_pictures
+    from .reports import BRIEF_COLUMNS
 
     network = stated(network, mean=mean, std=std, size=size, features=features) or "auto"
-    viewing = None if pixels_per_degree == 40 else Viewing(pixels_per_degree=pixels_per_degree)
-    shown: Any = {"viewing": viewing, "magnification": magnification, "screen": screen}
-    display = Display.of(**(shown := shown | {"distance_cm": distance_cm}))
-    options: dict[str, Any] = {"device": device, "progress": sys.stderr.isatty()}
-    if len(images) == 1 and images[0].is_dir():
-        if not (budgets or budget or measure == "visibility"):
-            raise InputError(f"Give --budgets for {measure}, in 0-255 units, such as 2,4,8.")
-        limits = [amount("budgets", b) for b in names(budgets or str(budget or "0.5,1,2"))]
-        options |= {"steps": (steps + 1) // 2, "client": scheduler, **shown}
-        result = robustness(network, images[0], labels, limits, measure, **options)
-        print(f"{result}\n{write_robustness(result, out)}")
+    viewing = None
+    if pixels_per_degree != _USUAL_PIXELS_PER_DEGREE:
+        viewing = Viewing(pixels_per_degree=pixels_per_degree)
+
+    if len(images) == 1 and (images[0].is_dir() or is_array_file(images[0])):
+        result = robustness(
+            network,
+            images[0],
+            labels,
+            _budgets(budgets, budget, measure),
+            measure,
+            magnification=magnification,
+            screen=screen,
+            distance_cm=distance_cm,
+            viewing=viewing,
+            steps=math.ceil(steps / 2),  # for each attack, as in the audit of single pictures
+            batch_size=batch_size,
+            device=device,
+            client=scheduler,
+            progress=sys.stderr.isatty(),
+        )
+        print(result)
+        print(result.write_report(out))
         if study:
             _announce_study(result.study(study))
         return
+
     if labels or budgets or scheduler:
-        raise InputError("--labels, --budgets and --scheduler go with one folder of pictures.")
-    options |= {"steps": steps, "max_side": max_side, "viewing": display.viewing}
-    show(search(images, out, network, measure, budget, **options)[BRIEF_COLUMNS], False)
-    print(f"{display}\n{out / 'report.html'}")
+        raise InputError("--labels, --budgets and --scheduler go with one folder or saved batch.")
+    display = Display.of(viewing, magnification, screen, distance_cm)
+    table = audit_pictures(
+        images,
+        out,
+        network,
+        measure,
+        budget,
+        steps=steps,
+        max_side=max_side,
+        viewing=display.viewing,
+        device=device,
+        progress=sys.stderr.isatty(),
+    )
+    show(table[BRIEF_COLUMNS], csv=False)
+    print(display)
+    print(out / "report.html")
     if study:
         _announce_study(candidate_study(out, study, pairs=display))
 
 
+def _by_name(attacks: list[Path]) -> dict[str, Path]:
+    """Each attack is called after its folder or file, or by its whole path if two are alike."""
+    short_names = [path.resolve().name if path.is_dir() else path.stem for path in attacks]
+    return {
+        name if short_names.count(name) == 1 else str(path): path
+        for name, path in zip(short_names, attacks, strict=True)
+    }
+
+
+def _budgets(budgets: str | None, budget: float | None, measure: str) -> list[float]:
+    if budgets:
+        return [amount("budgets", text) for text in names(budgets)]
+    if budget:
+        return [amount("budget", budget)]
+    if measure != "visibility":
+        raise InputError(f"Give --budgets for {measure}, in 0-255 units, such as 2,4,8.")
+    return list(_VISIBILITY_BUDGETS)
+
+
 def _announce_study(folder: Path, plan: pd.DataFrame | None = None) -> None:
-    advice = f"Edit {folder / 'consent.txt'}, then run: jndkit serve {shlex.quote(str(folder))}"
-    if plan is not None:
-        enough = plan[plan["power"] >= 0.8]
-        people, power = (enough.iloc[0] if len(enough) else plan.iloc[-1]).to_numpy()
-        advice += (
-            f"\nIf an attack is invisible, {people:.0f} people show it {power:.0%} of the time."
+    serve = f"jndkit serve {shlex.quote(str(folder))}"
+    print(f"Edit {folder / 'consent.txt'}, then run: {serve}", file=sys.stderr)
+    if plan is not None and not plan["power"].any():
+        print(
+            "With so few pictures, no number of people can show that an attack is invisible. They "
+            "can show that it is visible.",
+            file=sys.stderr,
         )
-    print(advice, file=sys.stderr)
+    elif plan is not None:
+        enough = plan[plan["power"] >= _ENOUGH_POWER]
+        row = enough.iloc[0] if len(enough) else plan.iloc[-1]
+        print(
+            f"If an attack is invisible, {row['participants']:.0f} people show it "
+            f"{row['power']:.0%} of the time.",
+            file=sys.stderr,
+        )
     print(folder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,37 +11,54 @@ import numpy as np
 import pandas as pd
 
 from ..core import PathLike, Viewing, number, read_image, to_csv, write_atomic
+from ..core.freshness import versions
 from ..core.pixels import to_png
 from ..reporting import html
-from ..reporting.folder import versions
 from ..stimuli import project
+from ._statistics import within
 
 if TYPE_CHECKING:
     from ..networks import Network
-    from ._robustness import Robustness
-    from .comparison import Comparison
+    from ._accuracy import Robustness
+    from ._compared import Comparison
 
 Views = dict[str, str]  # each picture's caption, and the picture as an address for a page
 
 BRIEF_COLUMNS = ["image", "status", "name", "new_name", "measure", "distance", "linf", "network"]
 _NEAREST_SHOWN = 3
 _MID_GREY = 128
+_DIFFERENCES = (
+    "The first attack less the second, as shares in 0-1, with paired 95% intervals. The file has "
+    "the distances too."
+)
 
 
 def write_comparison(result: Comparison, out: PathLike) -> Path:
-    """The report shows each attack's least and most visible pair."""
+    """The report shows each attack's least and most visible pair, of those that count."""
     examples = {}
-    for attack, rows in result.pairs.groupby("attack", sort=False):
+    for attack, rows in result.pairs[result.pairs["counted"]].groupby("attack", sort=False):
+        # Moved pairs have no share. Where shares are equal, at 0 or 1, the score still differs.
         order = rows.sort_values(["noticed", *rows.filter(["visibility"])]).index
         for row, which in {order[0]: "least", order[-1]: "most"}.items():
-            heading = f"{attack}, {which} visible: {rows['image'][row]}"
+            role = "moved pixels" if rows["moved"][row] else f"{which} visible"
+            heading = f"{attack}, {role}: picture {rows['image'][row]}"
             examples[heading] = _views(*result.pictures(row), result.display.viewing)
+
     tables = {"pairs": result.pairs, "summary": result.summary}
-    return _write_result(result, Path(out).expanduser(), "Is the attack visible?", tables, examples)
+    differences = {
+        (first, second): result.difference(first, second)
+        for first, second in itertools.combinations(result.summary["attack"], 2)
+    }
+    folder = Path(out).expanduser()
+    (folder / "differences.csv").unlink(missing_ok=True)  # an earlier run may have had more attacks
+    if differences:
+        stacked = pd.concat(differences, names=["first", "second", None])
+        tables["differences"] = stacked.reset_index(["first", "second"])
+    return _write_result(result, folder, "Is the attack visible?", tables, examples)
 
 
 def write_robustness(result: Robustness, out: PathLike) -> Path:
-    """Every adversarial picture goes into `adversarial/`, and the report shows the nearest few."""
+    """Every adversarial picture goes into `adversarial/`, and the report shows the worst one."""
     folder = Path(out).expanduser()
     fooled = result.images.query("0 < distance < inf")
     for earlier in _earlier_pictures(folder):
@@ -49,11 +67,19 @@ def write_robustness(result: Robustness, out: PathLike) -> Path:
     for row, file in files.items():
         write_atomic(folder / file, to_png(result.adversarial[row]))
 
+    # The search aims at whatever the measure misses. That shows best in the largest change.
+    counted = within(result.images, result.accuracy["budget"].max())
+    roles = dict.fromkeys(counted.nlargest(1, ["linf", "l2"]).index, "The worst within budget")
+    for index in fooled.nsmallest(_NEAREST_SHOWN, "distance").index:
+        roles.setdefault(index, "Among the nearest")
     examples = {}
-    for row in fooled.nsmallest(_NEAREST_SHOWN, "distance").itertuples():
-        heading = f"{row.image}: class {row.label} to {row.new_label}, at {number(row.distance)}"
-        pair = result.clean[row.Index], result.adversarial[row.Index]
-        examples[heading] = _views(*pair, result.display.viewing)
+    for index, role in roles.items():
+        row = fooled.loc[index]
+        heading = f"{role}: picture {row['image']}, class {row['label']} to {row['new_label']}"
+        pair = result.clean[index], result.adversarial[index]
+        sizes = f"∞-norm {number(row['linf'])}, 2-norm {number(row['l2'])}"
+        title = f"Attacked: {sizes}"
+        examples[heading] = _views(*pair, result.display.viewing, attacked_title=title)
     images = result.images.assign(file=pd.Series(files, dtype=object))
     tables = {"accuracy": result.accuracy, "images": images}
     return _write_result(result, folder, "Is the model robust?", tables, examples)
@@ -134,10 +160,15 @@ def _write_result(
     for name, table in tables.items():
         write_atomic(folder / f"{name}.csv", to_csv(table))
     readable, caption = result.readable()
+    summary = html.table_html(readable, caption, len(readable))
+    if "differences" in tables:
+        shares = tables["differences"].query("quantity in ['success', 'noticed'] and pictures > 0")
+        summary += html.table_html(shares.round(3), _DIFFERENCES, len(shares), "differences.csv")
     return _write_page(
         folder,
         title=title,
-        summary=html.table_html(readable, caption, len(readable)),
+        alarm=result.alarm,
+        summary=summary,
         examples=examples,
         viewing=result.display.viewing,
         provenance={},
@@ -156,11 +187,16 @@ def _write_page(
     provenance: Mapping[str, object],
     figure: bytes | None = None,
     magnification: float = 1,
+    alarm: str = "",
 ) -> Path:
+    from ..visibility.credit import fit_credit
+
     page = html.page(
         "audit",
         "jndkit.audit",
         title=title,
+        alarm=alarm,
+        credit=fit_credit(),
         summary=summary,
         figure=html.png_address(figure) if figure else None,
         pictures=examples,

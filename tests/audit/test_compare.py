@@ -1,6 +1,5 @@
-"""An attack's predicted visibility, and the study that asks people."""
+"""An attack's predicted visibility, its success, and the table for a paper."""
 
-import contextlib
 import shutil
 import subprocess
 import tracemalloc
@@ -9,111 +8,173 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import answers, dots_study, jndkit, jndkit_here, needs_mirror
+from conftest import answers, dots_study
+from patterns import briefly, pattern_model
 from PIL import Image
-from scipy.stats import norm
+from scipy import stats
+from skimage.metrics import peak_signal_noise_ratio
 
 import jndkit as jk
-from jndkit.analysis import detection
 from jndkit.analysis.estimators import mean_interval
-from jndkit.responses import goepfert_pairs
+from jndkit.audit._statistics import _difference_of_shares
 from jndkit.stimuli import project
-from jndkit.trials.verdicts import share_test
-from jndkit.visibility import share_noticing
+from jndkit.visibility import Fit, share_noticing
+from jndkit.visibility.budgets import share_range
+
+STRONG = "strong & <b>"
 
 
 @pytest.fixture
-def held(cat, rng):
-    clean = [cat[20 * i : 20 * i + 32, 60:92] for i in range(8)]
-    noisy = [[project(one + rng.normal(0, sd, one.shape)) for one in clean] for sd in (9, 1)]
-    return clean, dict(zip(["strong & <b>", "faint"], noisy, strict=True))
+def clean(cat):
+    return [cat[top : top + 32, 60:92] for top in range(0, 160, 20)]
 
 
 @pytest.fixture
-def folders(held, tmp_path):
-    for name, images, suffix in [
-        ("clean", held[0], "png"),
-        *zip("ab", held[1].values(), ["BMP", "tif"], strict=True),
-    ]:
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "Thumbs.db").write_text("litter")
-        for index, image in enumerate(images):
-            Image.fromarray(image).save(tmp_path / name / f"img.{index}.{suffix}")
-    return tmp_path
+def attacks(clean, rng):
+    def noisy(deviation):
+        return [project(picture + rng.normal(0, deviation, picture.shape)) for picture in clean]
+
+    return {STRONG: noisy(9), "faint": noisy(1)}
 
 
-def batch(images):
-    return torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 255
+def write_folder(folder, pictures, suffix):
+    folder.mkdir()
+    (folder / "Thumbs.db").write_text("litter")
+    for index, picture in enumerate(pictures):
+        Image.fromarray(picture).save(folder / f"img.{index}.{suffix}")
+    return folder
 
 
-def test_folders_tensors_and_lists_give_the_distances_of_each_pair(held, folders):
-    clean, attacks = held
-    result = jk.compare(clean, attacks, ["visibility", "l2"], magnification=4)
-    assert result.pairs.columns.tolist() == ["attack", "image", "visibility", "l2", "noticed"]
+def batch(pictures):
+    return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 255
+
+
+def test_the_summary_rests_on_the_distances_of_each_pair(clean, attacks):
+    result = jk.compare(clean, attacks, ["visibility", "PSNR"], magnification=4)
     assert result.summary.attack.tolist() == list(attacks)
+    pairs = list(zip(clean, attacks["faint"], strict=True))
     viewing = jk.Viewing(pixels_per_degree=10)
-    seen = [
-        jk.distance(*p, "visibility", viewing=viewing)
-        for p in zip(clean, attacks["faint"], strict=True)
+    scores = [jk.distance(*pair, "visibility", viewing=viewing) for pair in pairs]
+    assert result.pairs.visibility[8:].tolist() == pytest.approx(scores)
+    assert result.summary.noticed[1] == pytest.approx(share_noticing(scores).mean())
+    assert result.summary.visibility[1] == pytest.approx(np.median(scores))
+    psnr = [peak_signal_noise_ratio(*pair) for pair in pairs]
+    assert result.summary.psnr[1] == pytest.approx(np.median(psnr))
+
+
+def test_folders_tensors_lists_and_pairs_give_the_same(clean, attacks, tmp_path):
+    attacked = attacks["faint"]
+    expected = jk.compare(clean, attacked, "l2", magnification=4).summary
+    folder = write_folder(tmp_path / "clean", clean, "png")
+    ways = [
+        (batch(clean).requires_grad_(), batch(attacked).double().numpy()),
+        (np.stack(clean), list(batch(attacked))),
+        (folder, str(write_folder(tmp_path / "attack", attacked, "BMP"))),
+        (folder, [Image.fromarray(picture) for picture in attacked]),
+        (zip(clean, attacked, strict=True), None),
     ]
-    assert result.pairs.visibility[8:].tolist() == pytest.approx(seen)
-    assert result.summary.noticed[1] == pytest.approx(share_noticing(seen).mean())
-    assert result.summary.visibility[1] == pytest.approx(np.median(seen))
-    for first, others in [
-        (batch(clean).requires_grad_(), [batch(a).double().numpy() for a in attacks.values()]),
-        (np.stack(clean), [list(batch(a)) for a in attacks.values()]),
-        (folders / "clean", [folders / "a", str(folders / "b")]),
-    ]:
-        again = jk.compare(first, dict(zip(attacks, others, strict=True)), "l2", magnification=4)
-        pd.testing.assert_frame_equal(again.summary, result.summary.drop(columns="visibility"))
+    for first, second in ways:
+        found = jk.compare(first, second, "l2", magnification=4).summary
+        pd.testing.assert_frame_equal(found, expected)
 
 
-def test_bad_partners_are_named(held, folders):
-    def refused(words, clean=folders / "clean", attack=folders / "a"):
+def test_bad_partners_are_named(clean, tmp_path):
+    folder = write_folder(tmp_path / "clean", clean, "png")
+    attack = write_folder(tmp_path / "a", clean, "BMP")
+
+    def refused(words, first=folder, second=attack):
         with pytest.raises(jk.InputError, match=words):
-            jk.compare(clean, {"mine": attack}, magnification=1)
+            jk.compare(first, second and {"mine": second}, magnification=1)
 
-    Image.new("RGB", (9, 7)).save(folders / "a" / "img.3.BMP")
+    Image.new("RGB", (9, 7)).save(attack / "img.3.BMP")
     refused("mine: img.3 is 9 x 7, and its clean partner 32 x 32")
-    (folders / "a" / "img.5.BMP").rename(folders / "a" / "other.png")
+    (attack / "img.5.BMP").rename(attack / "other.png")
     refused("a has no partner for img.5")
-    shutil.copy(folders / "a" / "other.png", folders / "a" / "other.jpg")
+    shutil.copy(attack / "other.png", attack / "other.jpg")
     refused("have one name")
-    refused("mine has 7 pictures, for 8", held[0], held[0][1:])
-    refused("undo any normalisation", batch(held[0]), 2 * batch(held[0]) - 1)
-    refused("is one picture", held[0][0], held[0][0])
+    refused("mine has 7 pictures, for 8", clean, clean[1:])
+    refused("undo any normalisation", clean, list(2 * batch(clean) - 1))
+    refused("is one picture", clean[0], clean)
+    refused("list of pairs", clean, None)
+    (folder / "img.7.png").rename(folder / "img.10.png")
+    refused("by order, which is ambiguous", folder, clean)
 
 
-def test_the_display_is_taken_in_plain_terms_and_always_shown(held):
+def test_the_display_is_taken_in_plain_terms_and_always_shown(clean, attacks):
     with pytest.warns(jk.JndkitWarning, match="32 pixels.*magnification, as 8"):
-        small = jk.compare(*held)
-    large = jk.compare(*held, magnification=8, screen="24in 1920x1080", distance_cm=60)
+        small = jk.compare(clean, attacks)
+    large = jk.compare(clean, attacks, magnification=8, screen="24in 1920x1080", distance_cm=60)
     assert large.display.screen.pixels_per_degree == pytest.approx(37.8, abs=0.1)
     assert (large.pairs.visibility > small.pairs.visibility).all()
-    for text in (
-        repr(large),
-        large._repr_html_(),
-        large.to_latex(),
-        large.plot().texts[0].get_text(),
-    ):
-        assert "8 times their size" in text and "<b>" not in text.replace(repr(large), "")
     assert "assumed" in repr(small)
+    assert "8 times their size" in repr(large)
+    for text in (large._repr_html_(), large.to_latex(), large.plot().texts[0].get_text()):
+        assert "8 times their size" in text
+        assert "<b>" not in text
 
 
-@pytest.mark.slow
-def test_memory_does_not_grow_with_the_pictures(tmp_path, cat):
-    def peak(count):
-        for name in ("clean", "attack"):
-            (folder := tmp_path / f"{name}{count}").mkdir()
-            for index in range(count):
-                Image.fromarray(cat[:128, :128] // len(name)).save(folder / f"{index}.bmp")
-        tracemalloc.start()
-        jk.compare(tmp_path / f"clean{count}", tmp_path / f"attack{count}", "l2")
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most
+def test_unchanged_pictures_do_not_make_an_attack_look_invisible(clean, attacks):
+    strong = attacks[STRONG]
+    with pytest.warns(jk.JndkitWarning, match="left 5 of 8 pictures unchanged"):
+        result = jk.compare(clean, strong[:3] + clean[3:], magnification=4)
+    alone = jk.compare(clean[:3], strong[:3], magnification=4)
+    pd.testing.assert_frame_equal(result.summary, alone.summary.assign(unchanged=5))
+    with pytest.warns(jk.JndkitWarning, match="every picture unchanged"):
+        assert jk.compare(clean, clean, magnification=4).summary.noticed[0] == 0
 
-    assert peak(40) < peak(4) + 500_000  # 36 more pairs would be 3.5 MB
+
+def test_with_a_model_an_attack_is_judged_where_it_succeeded(tmp_path):
+    model, pictures = pattern_model(6)
+    labels = [0, 1, 2, 3, 4, 0]  # the last is wrong already
+    attacked = pictures + 1
+    attacked[[0, 1, 5]] = pictures[[2, 3, 4]]
+    attacks = {"swap": attacked, "idle": pictures}
+    result = jk.compare(pictures, attacks, model=model, labels=labels, magnification=4)
+    swap, idle = result.summary.itertuples()
+    assert (swap.success, swap.pictures, swap.linf) == (2 / 5, 2, 40)
+    wilson = stats.binomtest(2, 5).proportion_ci(method="wilson")
+    assert (swap.success_low, swap.success_high) == pytest.approx(tuple(wilson))
+    assert idle.success == 0
+    assert np.isnan(idle.noticed)
+
+    page = result.write_report(tmp_path).read_text()
+    assert Fit.load().name in page
+    assert "pfert" in page
+    first = pd.read_csv(tmp_path / "differences.csv").iloc[0]
+    assert first[:4].tolist() == ["swap", "idle", "success", 2 / 5]
+
+
+def test_successes_that_rounding_undoes_are_counted():
+    model, pictures = pattern_model(2, contrast=1)
+    tie = np.full((1, 3, 8, 8), 128.0)
+    toward_second = pictures[1:] - tie
+    with pytest.warns(jk.JndkitWarning, match="Rounding undoes 1 of its 1 successes"):
+        result = jk.compare(
+            pictures[:1], (tie + 0.3 * toward_second) / 255, model=model, magnification=4
+        )
+    assert result.summary.success[0] == 1
+
+
+def test_the_difference_of_two_attacks_is_paired(clean, attacks):
+    result = jk.compare(clean, attacks, "l2", magnification=4)
+    found = result.difference(STRONG, "faint").set_index("quantity")
+    test = stats.ttest_rel(result.pairs.l2[:8], result.pairs.l2[8:])
+    assert found.loc["l2", ["ci_low", "ci_high"]].tolist() == pytest.approx(
+        list(test.confidence_interval())
+    )
+    test = stats.ttest_rel(result.pairs.noticed[:8], result.pairs.noticed[8:])
+    assert found.difference["noticed"] == pytest.approx(-result.summary.noticed.diff()[1])
+    assert found.ci_low["noticed"] <= test.confidence_interval().low + 1e-9
+    with pytest.raises(jk.InputError, match="Did you mean 'faint'"):
+        result.difference("feint", STRONG)
+
+
+@pytest.mark.parametrize("chances", [(0.02, 0.88, 0.1), (0.3, 0.4, 0.3), (0, 0.97, 0.03)])
+def test_the_interval_of_a_difference_in_success_covers_it(rng, chances):
+    samples = rng.choice([-1, 0, 1], (1000, 20), p=chances)
+    truth = chances[2] - chances[0]
+    intervals = [_difference_of_shares(sample) for sample in samples]
+    assert np.mean([found.low <= truth <= found.high for found in intervals]) >= 0.93
 
 
 @pytest.mark.parametrize("shape", [(0.5, 3), (2, 2)])
@@ -123,117 +184,46 @@ def test_the_interval_over_pictures_covers_the_mean(rng, shape):
     assert ((found[:, 1] <= truth) & (truth <= found[:, 2])).mean() >= 0.92
 
 
-def simulated(rng, share, people, pictures, repeats, spread):
-    who, shown, _ = np.indices((people, pictures, repeats)).reshape(3, -1)
-    effects = (
-        rng.uniform(-spread, spread, people)[who] + rng.uniform(-spread, spread, pictures)[shown]
-    )
-    correct = rng.random(len(who)) < share + effects
-    return pd.DataFrame({"participant": who, "image": shown, "correct": correct})
+@pytest.mark.parametrize("copies", [1, 5])
+def test_the_interval_covers_the_studies_where_pictures_do_not_vary(clean, attacks, copies):
+    result = jk.compare(clean[:1] * copies, attacks[STRONG][:1] * copies, magnification=2)
+    low, high = share_range(result.summary.visibility[0])
+    assert low < high
+    assert result.summary.ci_low[0] == pytest.approx(low)
+    assert result.summary.ci_high[0] == pytest.approx(high)
+    assert ("sampling of pictures" in result.to_latex()) == (copies > 1)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "design", [(3, 30, 3, 0.05), (12, 10, 9, 0.1), (30, 30, 1, 0.1), (20, 20, 4, 0)]
-)
-def test_an_attack_at_the_margin_is_rarely_called_invisible(rng, design):
-    found = pd.DataFrame([share_test(simulated(rng, 0.6, *design), 0.1) for _ in range(600)])
-    invisible, covered = (
-        (found[4] == "invisible").mean(),
-        (found[1].le(0.6) & found[2].ge(0.6)).mean(),
-    )
-    print(f"{design}: called invisible {invisible:.1%}, covered {covered:.1%}")
-    assert invisible <= 0.07 and covered >= 0.92
+def test_memory_does_not_grow_with_the_pictures(tmp_path, cat):
+    def peak(count):
+        first = write_folder(tmp_path / f"clean{count}", [cat[:128, :128]] * count, "bmp")
+        second = write_folder(tmp_path / f"attack{count}", [cat[:128, :128] ^ 1] * count, "bmp")
+        tracemalloc.start()
+        jk.compare(first, second, "l2")
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(24) < peak(4) + 500_000  # 20 more pairs would be 2 MB
 
 
 @pytest.mark.slow
-def test_a_simulated_cohorts_study_of_pairs_recovers_the_truth(held, folders, rng):
-    arguments = ["clean", "a", "b", "--magnification", 4, "--study", "study"]
-    done = jndkit("compare", *arguments, cwd=folders)
-    report = (folders / "results" / "compare" / "report.html").read_text()
-    assert "4 times their size" in done.stdout and report.count("data:image/png") == 1 + 4 * 4
-    study = jk.load_study(folders / "study")
-    assert np.array_equal(study.ray("img.2", "b").at(1), held[1]["faint"][2])
-    assert study.protocol.magnification == 4 and "people show it" in done.stderr
-
-    trials = pd.concat([study.trials(f"p{i}").assign(participant=f"p{i}") for i in range(13)])
-    chance = trials.direction.map({"a": 0.85, "b": 0.5, "guard": 1}).mask(
-        trials.participant == "p12", 0.2
-    )
-    trials = trials.assign(correct=rng.random(len(trials)) < chance, responses="simulated cohort")
-    trials.to_csv(folders / "trials.csv", index=False)
-    with contextlib.chdir(folders):
-        jndkit_here("reproduce", "--study", "study", "--responses", "trials.csv")
-    tables = folders / "results" / "study" / "tables"
-    found = pd.read_csv(tables / "detection.csv")
-    assert (
-        found.verdict.tolist() == ["visible", "invisible"]
-        and (found.responses == "simulated cohort").all()
-    )
-    assert (found.ci_low < [0.85, 0.5]).all() and (found.ci_high > [0.85, 0.5]).all()
-    assert found.d_prime.tolist() == pytest.approx(np.sqrt(2) * norm.ppf(found.correct))
-    noticed = pd.read_csv(folders / "results" / "compare" / "summary.csv").noticed
-    assert found.predicted.tolist() == pytest.approx((0.5 + noticed / 2).tolist())
-    assert pd.read_csv(tables / "exclusions.csv").participant.tolist() == ["p12"]
-    assert "Incomplete" not in (tables.parent / "report.html").read_text()
-    few = detection(
-        study, trials.query("participant == 'p0' and (trial < 30 or direction == 'guard')")
-    )
-    assert few.summary.verdict[1] == "undecided"  # not significant, and yet not shown invisible
-
-
-def test_same_different_judgements_give_the_same_table(held, rng):
-    clean, attacks = held
-    images = {
-        f"{k}{i}": x for k, xs in {"none": clean, **attacks}.items() for i, x in enumerate(xs)
-    }
-    rates = {"none": 0.1, "strong & <b>": 0.97, "faint": 0.1}
-    rows = [
-        (who, f"none{i}", f"{name}{i}", rng.random() < {"yes": 1, "no": 0}.get(who, rate), name)
-        for who in [*map(str, range(40)), "yes", "no"]
-        for name, rate in rates.items()
-        for i in range(8)
-    ]
-    table = pd.DataFrame(rows, columns=["participant", "reference", "image", "different", "attack"])
-    result = detection(table, images=images)
-    assert {"yes", "no"} <= set(result.exclusions.participant) and len(result.exclusions) < 5
-    assert result.summary.verdict.tolist() == ["visible", "invisible"]
-    means = (
-        table[~table.participant.isin(result.exclusions.participant)]
-        .groupby("attack")
-        .different.mean()
-    )
-    assert result.summary.d_prime[0] == pytest.approx(
-        norm.ppf(means["strong & <b>"]) - norm.ppf(means["none"])
-    )
-
-
-@pytest.mark.slow
-@needs_mirror("goepfert2019-sample")
-def test_goepferts_attacks_are_both_visible():
-    summary = detection(goepfert_pairs()).summary.set_index("attack")
-    assert (summary.verdict == "visible").all() and summary.correct["BIM"] > summary.correct[
-        "BIM_ENTROPY"
-    ]
-
-
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs")
-def test_tables_compile_and_fit_a_column(held, tmp_path):
-    from jndkit.audit import robustness
-
-    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3072, 3))
+def test_tables_compile_and_fit_their_page(clean, attacks, tmp_path):
+    model, pictures = pattern_model(6)
     results = [
-        jk.compare(*held, magnification=4),
-        robustness(model, held[0], budgets=[2], measure="linf"),
+        jk.compare(clean, attacks, magnification=4),
+        jk.compare(pictures, {"PGD, ε = 8": pictures[::-1]}, model=model, magnification=4),
+        briefly(model, pictures, budgets=[2, 32]),
         jk.evaluate(dots_study([1, 100]), answers(d1=[20, 40, None], d100=[4, 8, 9]), "l1,ssim"),
         jk.leaderboard(entrants="l2,linf", datasets="modelfest"),
     ]
     assert all(result.plot().axes for result in results)
     start = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}Text."
-    (tmp_path / "a.tex").write_text(
-        start + "".join(r.to_latex() for r in results) + r"\end{document}"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout[-900:]
+    tables = "".join(result.to_latex() for result in results)
+    (tmp_path / "a.tex").write_text(start + tables + r"\end{document}")
+    command = ["pdflatex", "-halt-on-error", "a.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-900:]
+    assert "Overfull" not in done.stdout

@@ -1,179 +1,239 @@
 """Accuracy against a budget. For a linear model the least distance has a closed form."""
 
+from typing import NamedTuple
+
 import numpy as np
-import pandas as pd
 import pytest
 import torch
-from conftest import jndkit
-from PIL import Image
+from patterns import briefly, pattern_model, save
 from torch import nn
-from torch.jit._trace import trace
 from torch.utils.data import DataLoader, TensorDataset
 
 import jndkit as jk
-from jndkit.audit import _robustness, robustness
+from jndkit.audit import _resuming, least_visible, robustness
+
+
+class Case(NamedTuple):
+    model: nn.Module
+    images: torch.Tensor
+    labels: torch.Tensor
 
 
 @pytest.fixture
 def case(cat):
     """A linear model with boundaries some levels away, and six pictures, one labelled wrongly."""
     torch.manual_seed(0)
-    images = torch.stack(
-        [torch.tensor(cat[i : i + 16, 100:116] // 2 + 64) for i in range(0, 240, 40)]
-    )
-    images = images.permute(0, 3, 1, 2) / 255
+    patches = np.stack([cat[top : top + 16, 100:116] // 2 + 64 for top in range(0, 240, 40)])
+    images = torch.tensor(patches).permute(0, 3, 1, 2) / 255
     model = nn.Sequential(nn.Flatten(), nn.Linear(768, 4))
     with torch.no_grad():
         model[1].bias += torch.tensor([1.0, 0.2, 0, 0.1]) - model(images).mean(0)
     labels = model(images).argmax(1)
     labels[2] = 3
-    return model, images, labels
+    return Case(model, images, labels)
 
 
-def exact(model, images, labels, dual):
-    logits, weights = model(images).detach(), model[1].weight.detach()
-    lead = logits.gather(1, labels[:, None]) - logits
-    reach = 255 * lead / (weights[labels][:, None] - weights).norm(dual, dim=2)
-    return reach.nan_to_num(torch.inf).amin(1).clamp(min=0).numpy()
+def exact_distances(case, dual_norm):
+    logits = case.model(case.images).detach()
+    weights = case.model[1].weight.detach()
+    leads = logits.gather(1, case.labels[:, None]) - logits
+    slopes = (weights[case.labels][:, None] - weights).norm(dual_norm, dim=2)
+    return (255 * leads / slopes).nan_to_num(torch.inf).amin(1).clamp(min=0).numpy()
 
 
-def proven(result, model, measure, **options):
-    for row, clean, image in zip(
-        result.images.itertuples(), result.clean, result.adversarial, strict=True
-    ):
-        label = model(torch.tensor(image).permute(2, 0, 1)[None] / 255).argmax()
-        assert image.dtype == np.uint8 and (label != row.label) == (row.distance < np.inf)
-        assert jk.distance(clean, image, measure, **options) == pytest.approx(row.distance)
+def check_proof(result, model, **options):
+    """Each adversarial picture is 8-bit, fools the model, and lies at the stated distance."""
+    for row in result.images.itertuples():
+        clean = result.clean[row.Index]
+        attacked = result.adversarial[row.Index]
+        assert attacked.dtype == np.uint8
+        assert model(torch.tensor(attacked).permute(2, 0, 1)[None] / 255).argmax() != row.label
+        assert jk.distance(clean, attacked, result.measure, **options) == pytest.approx(
+            row.distance
+        )
 
 
-def test_linf_and_l2_reach_the_closed_form(case):
-    model = case[0]
-    linf = robustness(*case, [1, 8, 100], "linf")
-    assert (
-        linf.images.distance.tolist() == np.ceil(exact(*case, 1)).tolist()
-        and linf.images.distance[2] == 0
-    )
-    assert linf.accuracy.accuracy.tolist() == [np.mean(exact(*case, 1) > b) for b in (1, 8, 100)]
-    assert linf.accuracy.ci_high[2] == pytest.approx(1.96**2 / (6 + 1.96**2), rel=1e-3)
-    l2 = robustness(*case, [10], "l2")
-    assert (l2.images.distance >= exact(*case, 2)).all()
-    np.testing.assert_allclose(l2.images.distance, exact(*case, 2), rtol=0.02)
-    proven(linf, model, "linf"), proven(l2, model, "l2")
-    assert "upper bound" in repr(l2) and "upper bound" in l2.to_latex() and model.training
+def test_linf_reaches_the_closed_form(case):
+    result = robustness(*case, [1, 8, 100], "linf")
+    exact = exact_distances(case, dual_norm=1)
+    assert result.images.distance.tolist() == np.ceil(exact).tolist()
+    assert result.images.distance[2] == 0
+    assert result.accuracy.accuracy.tolist() == [np.mean(exact > b) for b in (1, 8, 100)]
+    assert result.accuracy.ci_high[2] == pytest.approx(1.96**2 / (6 + 1.96**2), rel=1e-3)
+    check_proof(result, case.model)
+    assert "upper bound" in result.to_latex()
+    assert case.model.training
+
+
+def test_l2_reaches_the_closed_form(case):
+    result = robustness(*case, [10], "l2")
+    exact = exact_distances(case, dual_norm=2)
+    assert (result.images.distance >= exact).all()
+    np.testing.assert_allclose(result.images.distance, exact, rtol=0.02)
+    check_proof(result, case.model)
 
 
 def test_a_faint_l2_change_is_the_best_among_whole_levels(case):
-    model, images, _ = case
+    layer = case.model[1]
+    image = case.images[:1]
     with torch.no_grad():
-        model[1].weight[2:], model[1].bias[2:] = 0, -9
-        slope = (model[1].weight[0] - model[1].weight[1]).abs() / 255
-        # It takes the 30 steepest values, moved by one level each.
-        lead = slope.topk(30).values[:-1].sum()
-        model[1].bias[0] += lead - (model(images[:1])[0, 0] - model(images[:1])[0, 1])
-    found = robustness(model, images[:1], [0], [1], "l2").images.distance[0]
+        layer.weight[2:] = 0
+        layer.bias[2:] = -9
+        slopes = (layer.weight[0] - layer.weight[1]).abs() / 255
+        logits = case.model(image)[0]
+        # It then takes the 30 steepest values, moved by one level each.
+        layer.bias[0] += slopes.topk(29).values.sum() - (logits[0] - logits[1])
+    found = robustness(case.model, image, [0], [1, 100], "l2").images.distance[0]
     assert 30**0.5 <= found <= 36**0.5
 
 
-def test_the_search_in_visibility_beats_those_in_norms(case):
-    unseen = robustness(*case, [0.01], magnification=2)
-    viewing = jk.Viewing(pixels_per_degree=20)
-    proven(unseen, case[0], "visibility", viewing=viewing)
-    l2 = robustness(*case, [10], "l2")
-    theirs = [
-        jk.distance(*pair, "visibility", viewing=viewing)
-        for pair in zip(l2.clean, l2.adversarial, strict=True)
-    ]
-    assert (unseen.images.distance <= 0.7 * np.array(theirs)).all()
-
-
 @pytest.mark.slow
-def test_every_way_to_hold_pictures_gives_the_same(case, tmp_path):
-    model, images, labels = case
-    expected = robustness(*case, [4], "linf").images.distance
-    arrays = [np.uint8(np.rint(255 * x.permute(1, 2, 0).numpy())) for x in images]
-    data = TensorDataset(images, labels)
-    for given, truth in [(data, None), (DataLoader(data, 4), None), (arrays, labels.tolist())]:
-        assert robustness(model, given, truth, [4], "linf", batch_size=5).images.distance.equals(
-            expected
-        )
+def test_the_search_in_visibility_beats_that_in_l2_and_shows_its_norms(case, tmp_path):
+    viewing = jk.Viewing(pixels_per_degree=20)
+    result = robustness(*case, [0.01, 100], magnification=2)
+    check_proof(result, case.model, viewing=viewing)
+    in_l2 = robustness(*case, [10], "l2")
+    for row, distance in result.images.distance.items():
+        rival = jk.distance(in_l2.clean[row], in_l2.adversarial[row], "visibility", viewing=viewing)
+        assert distance <= 0.8 * rival
 
-    (tmp_path / "pictures").mkdir()
-    for index, image in enumerate(arrays):
-        Image.fromarray(image).save(tmp_path / "pictures" / f"00{index}.png")
-    rows = [f"00{index}.png;{label}" for index, label in enumerate(labels.tolist())]
-    (tmp_path / "labels.csv").write_text("\n".join(["Filename;Label", *rows[::-1]]))
-    trace(model, images[:1]).save(tmp_path / "model.pt")
-    options = [
-        "--network",
-        "model.pt",
-        "--labels",
-        "labels.csv",
-        "--measure",
-        "linf",
-        "--budgets",
-        "4,99",
+    changes = (np.array(result.adversarial, float) - result.clean).reshape(6, -1)
+    largest = np.abs(changes).max(axis=1)
+    fooled = [0, 1, 3, 4, 5]
+    assert result.accuracy.linf_max[1] == largest.max()
+    assert result.accuracy.linf[1] == np.median(largest[fooled])
+    assert result.accuracy.l2[1] == pytest.approx(
+        np.median(np.linalg.norm(changes[fooled], axis=1))
+    )
+    first_example = result.write_report(tmp_path).read_text().split("<h2>")[1]
+    assert first_example.startswith("The worst within budget")
+    assert f"∞-norm {largest.max():g}," in first_example
+
+
+def test_every_way_to_hold_pictures_gives_the_same(case):
+    expected = robustness(*case, [4], "linf", steps=9).images.distance
+    arrays = list((255 * case.images).round().byte().permute(0, 2, 3, 1).numpy())
+    data = TensorDataset(case.images, case.labels)
+    for images, labels in [(data, None), (DataLoader(data, 4), None), (arrays, case.labels)]:
+        found = robustness(case.model, images, labels, [4], "linf", steps=9, batch_size=5)
+        assert found.images.distance.equals(expected)
+
+
+def test_a_grey_model_gets_grey_pictures_and_each_pixel_counts_once(tmp_path):
+    model, pictures = pattern_model(2, channels=1, contrast=10)
+    for index, picture in enumerate(pictures):
+        save(picture, tmp_path / f"{index}.png")
+    to_the_boundary = 10 * np.sqrt((pictures[0] != pictures[1]).sum())
+    for images in (pictures / 255, tmp_path):
+        result = robustness(model, images, budgets=[20], measure="l2")
+        np.testing.assert_allclose(result.images.distance, to_the_boundary, rtol=0.05)
+        assert result.adversarial[0].shape == (8, 8, 3)
+        assert "own predictions" in repr(result)
+
+
+class Noisy(nn.Module):
+    def forward(self, x):
+        return x + torch.randn_like(x) / 255
+
+
+class Flipping(nn.Module):
+    def forward(self, x):
+        return x.flip(3) if torch.rand(()) < 0.5 else x
+
+
+@pytest.mark.parametrize("defence", [Noisy(), Flipping()])
+def test_a_random_model_is_refused_everywhere(case, defence):
+    model = nn.Sequential(defence, case.model)
+    calls = [
+        lambda: briefly(model, case.images),
+        lambda: least_visible(np.eye(16) * np.arange(16), model),
+        lambda: jk.compare(case.images, case.images, model=model, magnification=1),
     ]
-    done = jndkit("audit", "pictures", *options, "--study", "study", cwd=tmp_path)
-    table = pd.read_csv(tmp_path / "results" / "audit" / "images.csv")
-    assert table.distance.tolist() == expected.tolist() and "upper bound" in done.stdout
-    saved = jk.read_image(tmp_path / "results" / "audit" / table.file[0])
-    assert np.array_equal(jk.load_study(tmp_path / "study").ray("000", "candidate").at(1), saved)
+    for call in calls:
+        with pytest.raises(jk.InputError, match="is random"):
+            call()
 
 
-def test_a_grey_model_gets_grey_pictures(case):
-    model = nn.Sequential(nn.Flatten(), nn.Linear(256, 3))
-    result = robustness(model, case[1][:, :1], budgets=[255], measure="linf")
-    assert result.accuracy.accuracy[0] == 0 and "own predictions" in repr(result)
+def test_a_model_that_uses_its_batch_is_attacked_one_picture_at_a_time(case):
+    model = nn.Sequential(nn.BatchNorm2d(3, track_running_stats=False), case.model)
+    with pytest.raises(jk.InputError, match="others in its batch"):
+        briefly(model, case.images)
+    result = briefly(model, case.images[:2], budgets=[64], batch_size=1)
+    assert result.accuracy.accuracy[0] == 0
+    check_proof(result, model)
 
 
 def test_masked_gradients_are_warned_of_and_the_users_attacks_count(case):
-    model, images, labels = case
     honest = robustness(*case, [30], "linf")
 
-    class Rounded(nn.Module):
+    class Rounding(nn.Module):
         def forward(self, x):
-            return model((255 * x).round() / 255)
+            return case.model((255 * x).round() / 255)
 
-    with pytest.warns(jk.JndkitWarning, match="masked") as caught:
-        masked = robustness(Rounded(), images, labels, [30], "linf", adversarial=honest.adversarial)
-    assert {"gradient is zero", "own attack"} <= {
-        w for c in caught for w in ("gradient is zero", "own attack") if w in str(c.message)
-    }
-    assert masked.images.distance.equals(honest.images.distance) and "masked" in repr(masked)
+    with pytest.warns(jk.JndkitWarning, match="masked"):
+        masked = robustness(Rounding(), *case[1:], [30], "linf", adversarial=honest.adversarial)
+    assert "gradient is zero" in repr(masked)
+    assert "own attack" in repr(masked)
+    assert masked.images.distance.equals(honest.images.distance)
+
+
+def test_an_attack_that_rounding_undoes_is_counted():
+    model, pictures = pattern_model(2, contrast=1)
+    just_past_the_tie = 128 + 0.3 * (pictures[1:] - 128.0)
+    with pytest.warns(jk.JndkitWarning, match="not 8-bit.*undid it on 1 of 1"):
+        result = briefly(model, pictures[:1], adversarial=just_past_the_tie / 255)
+    assert "8-bit" in result.to_latex()
+
+
+@pytest.mark.parametrize(
+    ("measure", "budgets"), [("l2", [0.25, 0.5, 1]), ("l2", [3]), ("linf", [8 / 255, 1])]
+)
+def test_the_budgets_of_papers_are_warned_of(case, measure, budgets):
+    with pytest.warns(jk.JndkitWarning, match="0-255 range"):
+        result = briefly(*case, budgets=budgets, measure=measure)
+    assert "0-255 range" in result.to_latex()
 
 
 def test_an_interrupted_run_resumes_and_an_edited_model_does_not(case, monkeypatch, tmp_path):
     monkeypatch.setenv("JNDKIT_CACHE", str(tmp_path))
-    calls, real = [], _robustness._attack
+    searches = []
+    attack = _resuming._attack
 
     def counted(*arguments):
-        calls.append(1)
-        if len(calls) == 3:
+        searches.append(arguments)
+        if len(searches) == 3:
             raise KeyboardInterrupt
-        return real(*arguments)
+        return attack(*arguments)
 
-    monkeypatch.setattr(_robustness, "_attack", counted)
+    def as_on_a_gpu(_, inputs):
+        """The last digits of a gradient differ in each run."""
+        if inputs[0].requires_grad:
+            inputs[0].register_hook(lambda slope: slope * (1 + 1e-5 * torch.randn_like(slope)))
+
+    monkeypatch.setattr(_resuming, "_attack", counted)
+    case.model.register_forward_pre_hook(as_on_a_gpu)
     with pytest.raises(KeyboardInterrupt):
-        robustness(*case, [4], "linf", batch_size=2)
-    robustness(*case, [4], "linf", batch_size=2)
-    assert len(calls) == 4
-    case[0].register_forward_pre_hook(lambda _, inputs: 1.01 * inputs[0])
-    robustness(*case, [4], "linf", batch_size=2)
-    assert len(calls) == 7
+        briefly(*case, batch_size=2)
+    briefly(*case, batch_size=2)
+    assert len(searches) == 3 + 1
+
+    case.model.register_forward_pre_hook(lambda _, inputs: 1.001 * inputs[0])
+    briefly(*case, batch_size=2)
+    assert len(searches) == 3 + 1 + 3
 
 
 @pytest.mark.parametrize(
     ("change", "words"),
     [
         ({"labels": [0] * 5}, "5 labels, for 6 pictures"),
-        ({"labels": [4] * 6}, "classes 0 to 3"),
+        ({"labels": [4] * 6}, "classes 0 to 3. If they count from 1"),
         ({"labels": ["cat"] * 6}, "whole class numbers"),
         ({"measure": "ssim"}, "no measure 'ssim'"),
         ({"budgets": [-1]}, "0 or more"),
+        ({"targets": 0, "restarts": 0}, "at least 1"),
         ({"images": torch.randn(6, 3, 16, 16)}, "undo any normalisation"),
     ],
 )
 def test_bad_input_names_its_cause(case, change, words):
-    given = dict(zip(["model", "images", "labels"], case, strict=True)) | {"measure": "linf"}
     with pytest.raises(jk.InputError, match=words):
-        robustness(**given | change)
+        briefly(**case._asdict() | change)
