@@ -3,14 +3,16 @@
     pip install foolbox
     python scripts/benchmark_attacks.py [plain] [adversarial] [resnet18]
 
-Every rival's images are rounded to 8 bits and checked in the same way as jndkit's, and each picture
-counts at the least distance that any of a rival's attacks found.
+Each picture counts at the least distance that any of a rival's attacks found. jndkit's attacks are
+8-bit pictures, and the rivals' are not. So each rival is counted twice: as it is, and after its
+pictures are rounded to 8 bits, which can undo them.
 """
 
 import sys
 import time
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import foolbox
 import numpy as np
@@ -29,80 +31,105 @@ BUDGETS = {
     "adversarial": {"linf": [4, 8, 16], "l2": [128, 256, 512], "visibility": [0.5, 1, 2]},
     "resnet18": {"linf": [1, 2], "l2": [8, 16, 32], "visibility": [0.03, 0.06, 0.12]},
 }
+STRETCHES = (1, 1.01, 1.03, 1.1, 1.3, 2)  # of a least-distance attack, so that it survives rounding
+FLOAT_ERROR = 1e-4  # by which an attack that fills its budget may seem to exceed it
 
 
-def subject(name: str) -> tuple[nn.Module, Tensor, Tensor]:
+class Subject(NamedTuple):
+    model: nn.Module
+    images: Tensor
+    labels: Tensor
+
+
+def subject_called(name: str) -> Subject:
     if name != "resnet18":
-        return trained(8 if name == "adversarial" else 0), *patches(48, seed=2)
+        model = trained(epsilon=8 if name == "adversarial" else 0)
+        return Subject(model, *patches(48, seed=2))
     stock = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    mean, std = (stock.pretrained_cfg[key] for key in ("mean", "std"))
-    model = nn.Sequential(torchvision.transforms.Normalize(mean, std), stock).eval()
-    images = patches(8, seed=2, side=64)[0]
-    return model, images, model(images).argmax(1)
+    config = stock.pretrained_cfg
+    model = nn.Sequential(torchvision.transforms.Normalize(config["mean"], config["std"]), stock)
+    images, _ = patches(8, seed=2, side=64)
+    return Subject(model.eval(), images, model(images).argmax(1))
 
 
-def by_foolbox(model: nn.Module, x: Tensor, y: Tensor, measure: str, budgets: list) -> Iterator:
-    wrapped, attacks = foolbox.PyTorchModel(model, (0, 1)), foolbox.attacks
+def by_foolbox(subject: Subject, measure: str, budgets: list[float]) -> Iterator[Tensor]:
+    model, images, labels = subject
+    wrapped = foolbox.PyTorchModel(model, bounds=(0, 1))
     if measure == "linf":
-        bounded, least = attacks.LinfPGD(), [attacks.LInfFMNAttack(), attacks.LinfDeepFoolAttack()]
+        bounded = foolbox.attacks.LinfPGD()
+        least_distance = [foolbox.attacks.LInfFMNAttack(), foolbox.attacks.LinfDeepFoolAttack()]
     else:
-        bounded, least = attacks.L2PGD(), [attacks.L2FMNAttack(), attacks.DDNAttack()]
-    yield from bounded(wrapped, x, y, epsilons=[budget / 255 for budget in budgets])[1]
-    for attack in least:
-        found = attack(wrapped, x, y, epsilons=None)[0]
-        for stretch in (1, 1.01, 1.03, 1.1, 1.3, 2):  # so that rounding does not undo it
-            yield (x + stretch * (found - x)).clamp(0, 1)
+        bounded = foolbox.attacks.L2PGD()
+        least_distance = [foolbox.attacks.L2FMNAttack(), foolbox.attacks.DDNAttack()]
+    _, within_budgets, _ = bounded(wrapped, images, labels, epsilons=[b / 255 for b in budgets])
+    yield from within_budgets
+    for attack in least_distance:
+        found, _, _ = attack(wrapped, images, labels, epsilons=None)
+        for stretch in STRETCHES:
+            yield (images + stretch * (found - images)).clamp(0, 1)
 
 
-def by_penalty(model: nn.Module, x: Tensor, y: Tensor) -> Iterator[Tensor]:
+def by_penalty(subject: Subject) -> Iterator[Tensor]:
     """80 steps of Adam on a margin loss plus a penalty on visibility, for two weights."""
+    model, images, labels = subject
+    true_class = labels[:, None]
     for weight in (0.3, 3):
-        change = torch.zeros_like(x, requires_grad=True)
+        change = torch.zeros_like(images, requires_grad=True)
         optimiser = torch.optim.Adam([change], lr=0.5 / 255)
         for _ in range(80):
-            yield (image := (x + change).clamp(0, 1)).detach()
-            logits = model(image)
-            lead = logits.gather(1, y[:, None])[:, 0] - logits.scatter(1, y[:, None], -1e9).amax(1)
+            attacked = (images + change).clamp(0, 1)
+            yield attacked.detach()
+            logits = model(attacked)
+            best_other = logits.scatter(1, true_class, -torch.inf).amax(1)
+            lead = logits.gather(1, true_class)[:, 0] - best_other
+            loss = (lead + 0.1).clamp(min=0) + weight * Visibility()(images, attacked)
             optimiser.zero_grad()
-            ((lead + 0.1).clamp(min=0) + weight * Visibility()(x, image)).sum().backward()
+            loss.sum().backward()
             optimiser.step()
 
 
-def least_distance(model: nn.Module, x: Tensor, y: Tensor, measure: str, tries: Iterator) -> Tensor:
-    least = torch.where(model(x).argmax(1) != y, 0, torch.inf)
-    for image in tries:
-        image = (255 * image).round() / 255
-        if (fools := (model(image).argmax(1) != y) & (least > 0)).any():
-            change = (255 * (image - x)).round()[fools].flatten(1)
-            if measure == "visibility":
-                size = Visibility()(x[fools], image[fools])
-            else:
-                size = change.norm(np.inf if measure == "linf" else 2, dim=1)
-            least[fools] = least[fools].minimum(size)
-    return least
+@torch.no_grad()
+def least_distances(subject: Subject, measure: str, tries: list[Tensor]) -> np.ndarray:
+    model, images, labels = subject
+    least = torch.where(model(images).argmax(1) != labels, 0, torch.inf)
+    for attacked in tries:
+        fools = (model(attacked).argmax(1) != labels) & (least > 0)
+        if not fools.any():
+            continue
+        if measure == "visibility":
+            size = Visibility()(images[fools], attacked[fools])
+        else:
+            levels = 255 * (attacked - images)[fools].flatten(1)
+            size = levels.norm(np.inf if measure == "linf" else 2, dim=1)
+        least[fools] = least[fools].minimum(size)
+    return least.numpy()
 
 
-def rows(name: str) -> Iterator[dict]:
-    model, x, y = subject(name)
-    model.requires_grad_(False)
+def left_robust(distances: np.ndarray, budgets: list[float]) -> str:
+    return ", ".join(str((distances > budget * (1 + FLOAT_ERROR)).sum()) for budget in budgets)
+
+
+def rows(name: str) -> Iterator[dict[str, str]]:
+    subject = subject_called(name)
+    subject.model.requires_grad_(False)
     for measure, budgets in BUDGETS[name].items():
         start = time.process_time()
-        ours = robustness(model, x, y, budgets, measure).images["distance"].to_numpy()
-        seconds = (time.process_time() - start) / len(x)
+        ours = robustness(*subject, budgets, measure, progress=False).images["distance"].to_numpy()
+        seconds = (time.process_time() - start) / len(ours)
+
         torch.manual_seed(0)
-        tries = (
-            by_penalty(model, x, y)
-            if measure == "visibility"
-            else by_foolbox(model, x, y, measure, budgets)
-        )
-        theirs = least_distance(model, x, y, measure, tries).numpy()
-        left = [", ".join(str((found > b).sum()) for b in budgets) for found in (ours, theirs)]
+        if measure == "visibility":
+            tries = list(by_penalty(subject))
+        else:
+            tries = list(by_foolbox(subject, measure, budgets))
+        rounded = [(255 * attacked).round() / 255 for attacked in tries]
         yield {
             "Network": f"{name}, {(ours > 0).sum()} correct",
             "Measure": measure,
             "Budgets": ", ".join(map(str, budgets)),
-            "Left robust by jndkit": left[0],
-            "By the rival": left[1],
+            "Left robust by jndkit": left_robust(ours, budgets),
+            "By the rival, 8-bit": left_robust(least_distances(subject, measure, rounded), budgets),
+            "Not rounded": left_robust(least_distances(subject, measure, tries), budgets),
             "CPU s a picture": f"{seconds:.2f}",
         }
 
