@@ -86,10 +86,10 @@ class Report:
 def publish(folder: Path) -> None:
     """Write the folder's report, provenance and references, and the index beside the folder."""
     report = read_report(folder)
-    provenance = report.provenance | {"versions": versions()}
-    write_atomic(folder / "provenance.json", json.dumps(provenance, indent=1) + "\n")
+    provenance = json.dumps(report.provenance | {"versions": versions()}, indent=1)
+    write_atomic(folder / "provenance.json", provenance + "\n")
 
-    references = _references.of_run(report.finished, str(provenance["network"]))
+    references = _references.of_run(report.finished, str(report.provenance["network"]))
     bibliography = _references.bibliography(references)
     write_atomic(folder / "references.bib", bibliography)
 
