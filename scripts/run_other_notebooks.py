@@ -10,19 +10,27 @@ import shutil
 import sys
 from pathlib import Path
 
-import papermill
 from gallery import NOTEBOOKS, OTHER, RUNS
+
+from jndkit.core.processors import usable_cpus
+from jndkit.pipeline import parameter_names
+from jndkit.pipeline._kernels import Kernels
+from jndkit.pipeline._plan import Step
 
 
 def main(results: Path) -> None:
     folder = (results / OTHER).resolve()
     shutil.rmtree(folder / "notebooks", ignore_errors=True)
-    (folder / "notebooks").mkdir(parents=True)
+    kernels = Kernels(jobs=1, cpus=usable_cpus())
     for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
-        if not any((results / run / "notebooks" / notebook.name).exists() for run in RUNS):
-            print(f"{notebook.stem} ...", file=sys.stderr)
-            executed = folder / "notebooks" / notebook.name
-            papermill.execute_notebook(notebook, executed, cwd=folder, progress_bar=False)
+        if any((results / run / "notebooks" / notebook.name).exists() for run in RUNS):
+            continue
+        print(f"{notebook.stem} ...", file=sys.stderr)
+        parameters = {}
+        if "out" in parameter_names(notebook.stem):
+            parameters["out"] = str(folder / "results")
+        step = Step(notebook.stem, folder, parameters, weight=1)
+        kernels.start(step).execute(step)
 
 
 if __name__ == "__main__":
