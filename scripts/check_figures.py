@@ -27,7 +27,11 @@ PAPER_FOLDERS = ("sen2020", "doppelgangers")
 BEYOND_THE_PAPERS = ("paper_", "doppelgangers_", "fooling_")  # in those folders
 # Training and attacks amplify rounding, so each processor gives these pages other outputs: from the
 # given words to the end of the page.
-BY_PROCESSOR = {"08_doppelgangers": "least_visible", "11_attacks": "```python"}
+BY_PROCESSOR = {
+    "08_doppelgangers": "least_visible",
+    "10_visibility": "blind_spot(",
+    "11_attacks": "```python",
+}
 NUMBER = r"(?<![\w.])(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
 
 
@@ -88,8 +92,8 @@ def page_fault(name: str, new: str, old: str) -> str:
     if pages.without_outputs(new) != pages.without_outputs(old):
         return "its text or code is not the notebook's"
     if name in BY_PROCESSOR:
-        new = new[: new.index(BY_PROCESSOR[name])]
-        old = old[: old.index(BY_PROCESSOR[name])]
+        new = new.partition(BY_PROCESSOR[name])[0]
+        old = old.partition(BY_PROCESSOR[name])[0]
     new_lines = new.splitlines()
     old_lines = old.splitlines()
     for new_line, old_line in zip(new_lines, old_lines, strict=False):

@@ -4,6 +4,7 @@ Each cell's output stands between two comments, so a page can be compared with i
 """
 
 import base64
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -134,9 +135,9 @@ def _paragraph(element: Tag, files: Files) -> str:
 
 def _table(table: Tag) -> str:
     # pandas gives the names of a table's index a row of headings of their own.
-    heading_rows = [_cells(row) for row in table.select("thead tr")]
+    heading_rows = _grid(table.select("thead tr"))
     headings = [" ".join(filter(None, column)) for column in zip(*heading_rows, strict=True)]
-    rows = [_cells(row) for row in table.select("tbody tr")]
+    rows = _grid(table.select("tbody tr"))
 
     kept = [place for place, heading in enumerate(headings) if heading not in TIMINGS]
     rules = ["--:" if _holds_numbers([row[place] for row in rows]) else "---" for place in kept]
@@ -145,14 +146,19 @@ def _table(table: Tag) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _cells(row: Tag) -> list[str]:
-    cells = []
-    for cell in row.find_all(["th", "td"]):
-        if cell.has_attr("rowspan") or cell.has_attr("colspan"):
-            raise ValueError("Markdown has no merged cells. Use reset_index() on this table.")
-        text = escaped(cell.text)
-        cells.append(f"**{text}**" if cell.b and text else text)
-    return cells
+def _grid(rows: list[Tag]) -> list[list[str]]:
+    """Markdown has no merged cells, so the text of one is repeated in each place that it covers."""
+    places: list[dict[int, str]] = [{} for _ in rows]
+    for number, row in enumerate(rows):
+        for cell in row.find_all(["th", "td"]):
+            text = escaped(cell.text)
+            if cell.b and text:
+                text = f"**{text}**"
+            first = next(column for column in itertools.count() if column not in places[number])
+            for covered in places[number : number + int(cell.get("rowspan", 1))]:
+                for column in range(first, first + int(cell.get("colspan", 1))):
+                    covered[column] = text
+    return [[row[column] for column in sorted(row)] for row in places]
 
 
 def _holds_numbers(column: list[str]) -> bool:

@@ -50,6 +50,14 @@ def test_a_table_reads_back_as_it_was_whatever_its_cells_hold():
         assert "<h1>" not in rendered
 
 
+def test_merged_cells_are_repeated():
+    index = pd.MultiIndex.from_product([["cat"], ["a", "b"]], names=["image", "ray"])
+    columns = pd.MultiIndex.from_product([["l2"], ["low", "high"]])
+    page = page_with(shown(pd.DataFrame([[1, 2], [3, 4]], index, columns).to_html()))
+    assert "| image | ray | l2 low | l2 high |" in page
+    assert "| cat | a | 1 | 2 |\n| cat | b | 3 | 4 |" in page
+
+
 def test_what_is_printed_does_not_depend_on_how_the_kernel_sent_it():
     in_pieces = page_with(printed("one\nt"), printed(" 3%|#  ", "stderr"), printed("wo ```\n"))
     assert in_pieces == page_with(printed("one\ntwo ```\n"))
