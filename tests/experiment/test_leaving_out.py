@@ -42,6 +42,7 @@ def files_that_mention(study, words):
     ]
 
 
+@pytest.mark.slow
 def test_every_analysis_says_whom_it_kept_and_why(study, client, tmp_path):
     for name, first in {"anna": 40, "ben": 50, "cracked": 3, "withdrew": 9}.items():
         take_part(client, [first, first // 2 + 1, 5], participant=name)
@@ -114,6 +115,7 @@ def test_an_analysis_before_anybody_has_finished_names_the_cause(study, client):
 
 
 @pytest.mark.filterwarnings("ignore:No usable answer")
+@pytest.mark.slow
 def test_somebody_who_met_every_guard_before_stopping_is_kept_aloud(study, tmp_path):
     edit(study, trials=1)
     freeze(study)

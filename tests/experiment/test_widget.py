@@ -42,6 +42,7 @@ def test_each_answer_is_on_disk_when_the_page_hears_of_it(study, tmp_path, monke
     assert jk.read_responses(panel.save(tmp_path / "copy")).scale.tolist() == [9, 5, 3]
 
 
+@pytest.mark.slow
 def test_running_notebook_09_again_keeps_earlier_runs_and_their_tables(study, tmp_path):
     def run_all(study):
         return run_cells(9, stop_at='amount("wanted"', study=study, out=tmp_path / "out")
@@ -60,6 +61,7 @@ def test_running_notebook_09_again_keeps_earlier_runs_and_their_tables(study, tm
     assert "run 3,wall,l1" in (tables / "my_kappa.csv").read_text()
 
 
+@pytest.mark.slow
 def test_notebook_09_offers_the_bundled_study_without_loading_a_network(tmp_path, monkeypatch):
     monkeypatch.setattr("jndkit.networks.load_network", lambda *_, **__: pytest.fail("a network"))
     names = run_cells(9, stop_at='amount("wanted"', out=tmp_path)
