@@ -8,53 +8,80 @@ from ..core import InputError, PathLike, Viewing, read_text
 from ..core.downloads import downloads, fetch, mirrored
 from ._set import DataSet, Files
 
-_TABLES = {
-    "results.csv": "Results",
-    "batch.csv": "Webpage/mturk/data",
-    "groundtruth.csv": "Webpage/mturk/data",
-}
+_PICTURES = "Webpage/mturk/data"
+_TABLES = {"results.csv": "Results", "batch.csv": _PICTURES, "groundtruth.csv": _PICTURES}
+# The study's codes for which picture of a pair is the original.
+_SECOND = 0
+_BOTH = -1
 
 
 class _Files(Files):
     """The tables name the pictures. The commit pins them all, and a quarter have known hashes."""
 
     def found(self) -> Path | None:
+        sample = mirrored(f"{self.name}-sample")
+        if sample is not None:
+            return sample
         fetched = downloads(self.name)
-        complete = fetched if (fetched / "complete").exists() else None
-        return mirrored(f"{self.name}-sample") or complete
+        return fetched if (fetched / "complete").exists() else None
 
     def get(self) -> Path:
-        if root := self.found():
+        root = self.found()
+        if root is not None:
             return root
-        root, listed = downloads(self.name), read_text(Path(__file__).with_name("goepfert.sha256"))
-        known = dict(line.split() for line in listed.splitlines())
-        fetch(
-            {n: (f"{self.address}/{path}/{n}", known.get(n)) for n, path in _TABLES.items()}, root
-        )
-        table, place = _read(root), f"{self.address}/{_TABLES['batch.csv']}"
-        names = sorted({*table["reference"], *table["image"]})
-        fetch({n: (f"{place}/{n}", known.get(n)) for n in names}, root / "images")
+        root = downloads(self.name)
+        listed = read_text(Path(__file__).with_name("goepfert.sha256"))
+        hashes = dict(line.split() for line in listed.splitlines())
+
+        tables = {}
+        for name, place in _TABLES.items():
+            tables[name] = (f"{self.address}/{place}/{name}", hashes.get(name))
+        fetch(tables, root)
+
+        judgements = _read(root)
+        pictures = {}
+        for name in sorted({*judgements["reference"], *judgements["image"]}):
+            pictures[name] = (f"{self.address}/{_PICTURES}/{name}", hashes.get(name))
+        fetch(pictures, root / "images")
         (root / "complete").touch()
         return root
 
 
 def goepfert_pairs(folder: PathLike | None = None, download: bool = False) -> pd.DataFrame:
-    """The judgements of Goepfert et al., "Adversarial attacks hidden in plain sight".
+    """Read the judgements of Goepfert et al., "Adversarial attacks hidden in plain sight".
 
-    People saw each original beside itself (`method` NONE) and beside two attacks. The data have no
-    licence, so they are read from `folder`, from `JNDKIT_MIRROR`, or downloaded on request.
+    People saw each original beside itself and beside two attacks. The data have no licence, so
+    they are read from `folder`, from `JNDKIT_MIRROR`, or downloaded on request.
+
+    Parameters
+    ----------
+    folder : path, optional
+        A copy of the study: results.csv, batch.csv, groundtruth.csv and images/.
+    download : bool
+        Fetch the study if it is not on this machine.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each trial, as `read_pairs` gives, with the attack's `method` (NONE for a pair of
+        identical pictures) and the trial's `duration_ms`.
     """
-    return _read(Path(folder).expanduser() if folder else SETS[0].folder(download))
+    if folder:
+        return _read(Path(folder).expanduser())
+    return _read(SETS[0].folder(download))
 
 
 def _read(root: Path) -> pd.DataFrame:
     for name in _TABLES:
         if not (root / name).is_file():
             raise InputError(f"{root} has no {name}. Expected {', '.join(_TABLES)} and images/.")
-    results, batch, truth = (pd.read_csv(root / name) for name in _TABLES)
-    first, second = (batch[side].str.rsplit("/", n=1).str[-1] for side in ("image_a", "image_b"))
-    kind = truth["image_a_is_original"]
-    original, attack = first.where(kind != 0, second), second.where(kind != 0, first)
+    results = pd.read_csv(root / "results.csv")
+    batch = pd.read_csv(root / "batch.csv")
+    which_is_original = pd.read_csv(root / "groundtruth.csv")["image_a_is_original"]
+    first = batch["image_a"].str.rsplit("/", n=1).str[-1]
+    second = batch["image_b"].str.rsplit("/", n=1).str[-1]
+    original = second.where(which_is_original == _SECOND, first)
+    attack = first.where(which_is_original == _SECOND, second)
     table = pd.DataFrame(
         {
             "participant": results["user_id"].astype(str),
@@ -65,10 +92,12 @@ def _read(root: Path) -> pd.DataFrame:
             "duration_ms": results["t"],
         }
     )
-    # The study stores an original twice. One name for it lets its three pairs be grouped.
-    copies = table[table["method"] == "NONE"]
-    for pair in set(zip(copies["reference"], copies["image"], strict=True)):
-        kept, twin = sorted(pair, key=lambda name: name not in set(original[kind != -1]))
+    # The study stores an original under two names. One name lets its three pairs be grouped.
+    attacked = set(original[which_is_original != _BOTH])
+    copies = table.loc[table["method"] == "NONE", ["reference", "image"]].drop_duplicates()
+    for kept, twin in copies.itertuples(index=False):
+        if twin in attacked and kept not in attacked:
+            kept, twin = twin, kept
         table[["reference", "image"]] = table[["reference", "image"]].replace(twin, kept)
     table.attrs["folder"] = str((root / "images").resolve())
     return table
@@ -84,6 +113,7 @@ SETS = [
         viewing=Viewing(),  # it ran in people's browsers, and this is assumed
         licence=None,
         citation="Goepfert, Artelt, Wersing and Hammer (2020), doi:10.1007/978-3-030-44584-3_19",
+        references=("goepfert2020",),
         files=_Files(
             "goepfert2019",
             "jangop/entropy-based-adversarials/77f07c3f7b80e05f8892f816254d15851a74d80e/Study",

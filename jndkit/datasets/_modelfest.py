@@ -22,16 +22,20 @@ def _conditions(folder: Path) -> list[Condition]:
     """In the consortium's order. A threshold is the geometric mean of an observer's repeats."""
     table = pd.read_csv(folder / "modelfest_data.csv", header=None, index_col=0)
     log_sensitivity = table.to_numpy().reshape(len(table), -1, _REPEATS).mean(axis=2)
-    return [
-        Condition(
-            "grey",
-            f"{number + 1:02}_{name}",
-            partial(_ray, np.rint(127 * pattern).astype(np.int8)),
-            dict(zip(table.index, 10 ** -log_sensitivity[:, number], strict=True)),
-            {"frequency": float(name[6:])} if name.startswith("gabor_") else {},
+    conditions = []
+    for number, (name, pattern) in enumerate(_formulas(folder)):
+        facts = {}
+        if name.startswith("gabor_"):
+            facts["frequency"] = float(name.removeprefix("gabor_"))
+        condition = Condition(
+            image="grey",
+            direction=f"{number + 1:02}_{name}",
+            ray=partial(_ray, np.rint(127 * pattern).astype(np.int8)),  # as they were stored
+            thresholds=dict(zip(table.index, 10 ** -log_sensitivity[:, number], strict=True)),
+            facts=facts,
         )
-        for number, (name, pattern) in enumerate(_formulas(folder))
-    ]
+        conditions.append(condition)
+    return conditions
 
 
 def _ray(pattern: np.ndarray) -> ContrastRay:
@@ -41,7 +45,8 @@ def _ray(pattern: np.ndarray) -> ContrastRay:
 
 def _formulas(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
     row, column = np.indices((256, 256))
-    x, y = (column - 128) / _PIXELS_PER_DEGREE, (row - 128) / _PIXELS_PER_DEGREE
+    x = (column - 128) / _PIXELS_PER_DEGREE
+    y = (row - 128) / _PIXELS_PER_DEGREE
     oblique = (x + y) / np.sqrt(2)
 
     def gauss(sx: float, sy: float, x: np.ndarray = x, y: np.ndarray = y) -> np.ndarray:
@@ -54,7 +59,8 @@ def _formulas(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
         with Image.open(folder / name) as picture:
             return (np.asarray(picture, dtype=float) - 128) / 127
 
-    window, small = gauss(0.5, 0.5), gauss(0.14, 0.14)
+    window = gauss(0.5, 0.5)
+    small = gauss(0.14, 0.14)
     for f in (1.12, 2, 2.83, 4, 5.66, 8, 11.3, 16, 22.6, 30):
         yield f"gabor_{f}", window * wave(f)
     for f in (2, 4, 8, 16):
@@ -75,7 +81,8 @@ def _formulas(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
     yield "edge", window * np.where(row < 128, -1, 1)
     yield "line", window * (row == 128)
     yield "dipole", window * ((row == 126).astype(int) - (row == 128))
-    u, v = x + 1 / _PIXELS_PER_DEGREE, y + 1 / _PIXELS_PER_DEGREE
+    u = x + 1 / _PIXELS_PER_DEGREE  # the five patches are centred on pixel (127, 127)
+    v = y + 1 / _PIXELS_PER_DEGREE
     patches = np.array([gauss(0.07, 0.07, u - 0.35 * k, v) * wave(8, v) for k in range(-2, 3)])
     yield "collinear", patches.sum(axis=0)
     yield "alternating", np.tensordot([1, -1, 1, -1, 1], patches, 1)
@@ -102,6 +109,7 @@ SETS = [
         licence=None,
         citation="Carney et al. (1999), doi:10.1117/12.348473; "
         "Watson and Ahumada (2005), doi:10.1167/5.9.6",
+        references=("carney1999", "watson2005"),
         files=Files("modelfest"),
         load=_conditions,
     )

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from ..core import Viewing
+from ..core import Viewing, as_rgb
 from ..core.pixels import from_linear, to_linear
 from ..stimuli.rays import ContrastRay
 
@@ -32,6 +32,7 @@ def noise(amplitude: np.ndarray, seed: list[int]) -> np.ndarray:
 
 
 def frequencies(side: int, pixels_per_degree: float) -> np.ndarray:
+    """The cycles a degree of each place in a spectrum."""
     along = fft.fftfreq(side, 1 / pixels_per_degree)
     return np.hypot(along[:, None], along)
 
@@ -41,8 +42,6 @@ def on_mask(
 ) -> ContrastRay:
     """The grey luminance `1 + mask + scale * target`, in units of its mean."""
     background = np.clip(1 + mask, _DARKEST, 1 / GREY)
-    origin, direction = (
-        np.repeat(plane[..., None], 3, axis=2)
-        for plane in (from_linear(GREY * background), target / background)
-    )
+    origin = as_rgb(from_linear(GREY * background))
+    direction = as_rgb(target / background)
     return ContrastRay(origin, direction, quantize=False, limit=limit, viewing=viewing)

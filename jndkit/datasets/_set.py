@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ..core import DATA, InputError, Viewing, sha256
+import numpy as np
+
+from ..core import DATA, InputError, Viewing, read_text, sha256
 from ..core.downloads import downloads, fetch, mirrored
+
+_REFERENCES = Path(__file__).with_name("references.bib")
 
 
 @dataclass(frozen=True)
@@ -21,16 +25,23 @@ class Files:
     hashes: Mapping[str, str] = field(default_factory=dict)
 
     def found(self) -> Path | None:
+        """The folder that holds them all, if they are on this machine."""
         if not self.address:
             return DATA / self.name
-        places = (mirrored(self.name), downloads(self.name))
-        return next((p for p in places if p and all((p / n).is_file() for n in self.hashes)), None)
+        for folder in (mirrored(self.name), downloads(self.name)):
+            if folder is not None and all((folder / name).is_file() for name in self.hashes):
+                return folder
+        return None
 
     def get(self) -> Path:
         """The folder that holds them, after a download if need be."""
-        if (folder := self.found()) is None:
-            wanted = {n: (f"{self.address}/{n}", known) for n, known in self.hashes.items()}
-            fetch(wanted, folder := downloads(self.name))
+        folder = self.found()
+        if folder is None:
+            folder = downloads(self.name)
+            wanted = {
+                name: (f"{self.address}/{name}", known) for name, known in self.hashes.items()
+            }
+            fetch(wanted, folder)
         for name, known in self.hashes.items():
             if sha256(folder / name) != known:
                 raise InputError(
@@ -42,13 +53,15 @@ class Files:
 
 @dataclass(frozen=True)
 class DataSet:
-    """A row of the table. `load` takes the folder of `files`, and gives conditions or pairs.
+    """One set of human data: a row of `jndkit.datasets.table()`.
 
-    Conditions that share a direction are one condition, drawn on different samples of noise.
+    `load` takes the folder of `files`. For a set of thresholds it gives a list of `Condition`, in
+    which those that share a direction are one condition, drawn on different samples of noise. For
+    a set of pairs it gives a table of judgements, as `read_pairs` does.
     """
 
     name: str
-    place: int  # in tables
+    place: int  # its order in tables
     title: str
     task: str
     observers: int | None  # None where only means are known
@@ -58,11 +71,30 @@ class DataSet:
     files: Files
     load: Callable[[Path], Any]
     kind: Literal["thresholds", "pairs"] = "thresholds"
+    references: tuple[str, ...] = ()  # keys in references.bib
+    # For pairs whose pictures are not files: from the folder, each picture by its name.
+    make_pictures: Callable[[Path], Mapping[str, np.ndarray]] | None = None
+
+    @property
+    def bibtex(self) -> str:
+        """The BibTeX entries to cite for this set."""
+        by_key = {}
+        for entry in read_text(_REFERENCES).strip().split("\n\n"):
+            key = entry[entry.index("{") + 1 : entry.index(",")]
+            by_key[key] = entry
+        return "\n\n".join(by_key[key] for key in self.references)
 
     def folder(self, download: bool = False) -> Path:
+        """The folder of the set's files. Those without a licence are fetched only if `download`."""
         if not (self.licence or download or self.files.found()):
             raise InputError(
                 f"The data set {self.name} has no licence, and is not on this machine. Run "
                 "`jndkit fetch --download`, or set JNDKIT_MIRROR."
             )
         return self.files.get()
+
+    def pictures(self) -> Mapping[str, np.ndarray] | None:
+        """The `images` to pass to `evaluate_pairs` with this set's judgements."""
+        if self.make_pictures is None:
+            return None
+        return self.make_pictures(self.folder())

@@ -12,60 +12,101 @@ from ._set import DataSet
 
 
 def _collected() -> dict[str, DataSet]:
-    found = pkgutil.iter_modules([str(Path(__file__).parent)])
-    names = [module.name for module in found if module.name.startswith("_")]
-    modules = [importlib.import_module(f"{__package__}.{name}") for name in names]
-    sets = [one for module in modules for one in getattr(module, "SETS", [])]
-    return {one.name: one for one in sorted(sets, key=lambda one: one.place)}
+    sets: list[DataSet] = []
+    for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        if found.name.startswith("_"):
+            module = importlib.import_module(f"{__package__}.{found.name}")
+            sets += getattr(module, "SETS", [])
+    sets.sort(key=lambda one: one.place)
+    return {one.name: one for one in sets}
 
 
 TABLE = _collected()
 
 
 def table() -> pd.DataFrame:
-    """A row for each set of human data, and whether it is `present` on this machine.
+    """List the sets of human data.
 
-    Pass the name of a set of thresholds to `jndkit.load_study`. Where a set varies the light, its
-    rays carry their own `viewing`.
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each set: its `name`, `kind` ("thresholds" or "pairs"), `task`, `observers`,
+        `viewing`, `licence` and `citation`, and whether it is `present` on this machine. Pass the
+        name of a set of thresholds to `jndkit.load_study`. Where a set varies the light, its rays
+        carry their own `viewing`.
+
+    Examples
+    --------
+    >>> table().set_index("name").loc["modelfest", "task"]
+    '2AFC detection'
     """
-    rows = [
-        {key: getattr(one, key) for key in ("name", "kind", "task", "observers", "viewing")}
-        | {"licence": one.licence or "none stated", "citation": one.citation}
-        | {"present": one.files.found() is not None}
-        for one in TABLE.values()
-    ]
+    rows = []
+    for one in TABLE.values():
+        row = {
+            "name": one.name,
+            "kind": one.kind,
+            "task": one.task,
+            "observers": one.observers,
+            "viewing": one.viewing,
+            "licence": one.licence or "none stated",
+            "citation": one.citation,
+            "present": one.files.found() is not None,
+        }
+        rows.append(row)
     return pd.DataFrame(rows).astype({"observers": "Int64"})
 
 
 def named(name: str) -> DataSet:
+    """Look up one set of human data.
+
+    Parameters
+    ----------
+    name : str
+        A name from `table()`.
+
+    Returns
+    -------
+    DataSet
+        The facts of its row in `table()`, and its `bibtex`.
+    """
     if name not in TABLE:
         raise InputError(f"There is no data set {name!r}. {choices(name, TABLE)}")
     return TABLE[name]
 
 
 def available(download: bool = False, among: Iterable[str] = TABLE) -> list[str]:
-    """The sets that can be used, after fetching the licensed ones.
+    """Fetch the sets that have a licence, and say which sets can be used.
 
-    One warning names those whose download failed. With `download` all are fetched, and a failure
-    is an error.
+    Parameters
+    ----------
+    download : bool
+        Fetch those without a licence too. A failed download is then an error; otherwise one
+        warning names the sets that are left out for it.
+    among : iterable of str
+        The sets to consider. By default they are all.
+
+    Returns
+    -------
+    list of str
+        The names of those that are on this machine now.
     """
-    present: list[str] = []
-    failed: dict[str, str] = {}
-    for one in map(named, among):
+    present = []
+    failed: list[str] = []
+    reason = ""
+    for name in among:
+        one = named(name)
         if download or one.files.found():
             one.folder(download)
-        elif not one.licence:
-            continue
-        elif failed:  # the others would fail alike, and each would take its time
-            failed[one.name] = ""
-            continue
-        else:
+            present.append(name)
+        elif one.licence and failed:  # it would fail alike, and take its time over it
+            failed.append(name)
+        elif one.licence:
             try:
                 one.folder()
+                present.append(name)
             except InputError as error:
-                failed[one.name] = first_line(error)
-                continue
-        present.append(one.name)
+                failed.append(name)
+                reason = first_line(error)
     if failed:
-        warn(f"Going on without {listing(list(failed))}. {next(iter(failed.values()))}")
+        warn(f"Going on without {listing(failed)}. {reason}")
     return present

@@ -27,39 +27,56 @@ _HASHES = {
     "3cpd/data_CO.csv": "3a45daaaea2e3c377aca33d4594f65bd2c26ce95844473d12844558b579e682a",
     "3cpd/data_AZ1.mat": "a61c465d8a41d1b342ad5295e2de25ddd0dc31e511b265625e32accc5e2b992c",
 }
-_SIDE, _PIXELS_PER_DEGREE, _RMS_CONTRAST = 256, 60, 0.20408
+_SIDE = 256
+_PIXELS_PER_DEGREE = 60
+_RMS_CONTRAST = 0.20408
 
 
 @cache  # the fits take a while, and the hashes pin what they rest on
 def _conditions(folder: Path) -> list[Condition]:
-    files = [Path(name) for name in _HASHES if name.endswith(".csv")]
-    raw = pd.concat(
-        pd.read_csv(folder / file).assign(image=file.parent.name, participant=file.stem[-2:])
-        for file in files
-    )
-    kinds = raw["contrast_modulation"].map({0: "_plain", 1: "_modulated"})
-    raw["direction"] = raw["image"] + "_target" + raw["target"].astype(str) + kinds
+    trials = _trials(folder)
+    thresholds = _thresholds(trials)
+    shapes = {}
+    for size in set(trials["image"]):
+        shapes[size] = loadmat(folder / size / "data_AZ1.mat")["targets"]
+    kinds = trials.drop_duplicates("direction")
+    kinds = kinds.sort_values(["image", "target", "contrast_modulation"])
+
+    conditions = []
+    for draw in range(DRAWS):
+        for number, row in enumerate(kinds.itertuples()):
+            shape = shapes[row.image][..., row.target - 1]
+            condition = Condition(
+                image=f"draw_{draw + 1}",
+                direction=row.direction,
+                ray=partial(_ray, shape, modulated=row.contrast_modulation, seed=[draw, number]),
+                thresholds=thresholds[row.direction].to_dict(),
+            )
+            conditions.append(condition)
+    return conditions
+
+
+def _trials(folder: Path) -> pd.DataFrame:
+    """Each file is an observer, named by its last two letters, in a folder for a size of target."""
+    tables = []
+    for file in map(Path, _HASHES):
+        if file.suffix == ".csv":
+            table = pd.read_csv(folder / file)
+            tables.append(table.assign(image=file.parent.name, participant=file.stem[-2:]))
+    trials = pd.concat(tables)
+    noise_kind = trials["contrast_modulation"].map({0: "_plain", 1: "_modulated"})
+    trials["direction"] = trials["image"] + "_target" + trials["target"].astype(str) + noise_kind
+    return trials
+
+
+def _thresholds(trials: pd.DataFrame) -> pd.Series:
+    """By direction and participant."""
     names = {"scale": "amplitude", "present": "presence", "response": "response_presence"}
     with warnings.catch_warnings():
         # One of the 46 thresholds lies just under the amplitudes shown, and is set to the least.
         warnings.filterwarnings("ignore", "Thresholds below the smallest scale")
-        fitted = fit_trials(read_trials(raw, names)).set_index(["direction", "participant"])
-    shapes = {
-        size: loadmat(folder / size / "data_AZ1.mat")["targets"] for size in set(raw["image"])
-    }
-    kept = raw.drop_duplicates("direction").sort_values(["image", "target", "contrast_modulation"])
-    return [
-        Condition(
-            f"draw_{draw + 1}",
-            row.direction,
-            partial(
-                _ray, shapes[row.image][..., row.target - 1], row.contrast_modulation, [draw, n]
-            ),
-            fitted.loc[row.direction, "scale"].to_dict(),
-        )
-        for draw in range(DRAWS)
-        for n, row in enumerate(kept.itertuples())
-    ]
+        fitted = fit_trials(read_trials(trials, names))
+    return fitted.set_index(["direction", "participant"])["scale"]
 
 
 def _ray(shape: np.ndarray, modulated: bool, seed: list[int]) -> Ray:
@@ -81,6 +98,7 @@ SETS = [
         viewing=dark_room(_PIXELS_PER_DEGREE, 46),
         licence="GPL-3.0",
         citation="Zhang and Geisler (2022), doi:10.1364/JOSAA.447391",
+        references=("zhang2022",),
         files=Files(
             "zhang2022",
             "anqi-j/whitenings-template-matching/d9d5cfef43dc8ca2bb9740968d6c684aec133ec8/experiment",

@@ -18,5 +18,7 @@ def generators() -> dict[str, Generator]:
 
 def _conditions(data: DataSet, folder: Path) -> list[Condition]:
     # A copy of a bundled study's folder holds its own files.
-    own = not data.files.address and folder.is_dir()
-    return data.load(folder if own else data.folder())
+    is_bundled = not data.files.address
+    if is_bundled and folder.is_dir():
+        return data.load(folder)
+    return data.load(data.folder())
