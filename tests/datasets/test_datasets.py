@@ -3,10 +3,12 @@
 import functools
 import hashlib
 import http.server
+import re
 import shutil
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import ROOT, answers, needs_mirror
 
@@ -18,12 +20,14 @@ from jndkit.core.pixels import CONES, to_linear
 from jndkit.datasets import _goepfert, _set
 from jndkit.scoring import score
 from jndkit.study import clean
+from jndkit.visibility.credit import AUTHORS
 
 
 @pytest.fixture
 def bare(tmp_path, monkeypatch):
     """A machine with no mirror and no downloads, whose GitHub is a folder served on loopback."""
-    (served := tmp_path / "served").mkdir()
+    served = tmp_path / "served"
+    served.mkdir()
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -43,7 +47,7 @@ def mean_thresholds(study):
 
 def test_a_bare_machine_goes_on_with_modelfest_and_says_so_once(bare):
     table = datasets.table().set_index("name")
-    assert len(table) == 7 and list(table.index[table.present]) == ["modelfest"]
+    assert len(table) == 8 and list(table.index[table.present]) == ["modelfest"]
     with pytest.warns(jk.JndkitWarning, match="without colorfest") as said:
         assert datasets.available() == ["modelfest"]
     assert len(said) == 1
@@ -132,3 +136,26 @@ def test_zhang_thresholds_and_noise():
     before, after = (to_linear(one[..., 0]) / to_linear(128) for one in (ray.origin, ray.at(2)))
     assert before.std() == pytest.approx(0.20408, rel=1e-3)
     assert np.linalg.norm(after - before) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("data", datasets.TABLE.values(), ids=datasets.TABLE)
+def test_a_set_is_cited_alike_everywhere(data):
+    assert AUTHORS[data.name] in data.citation
+    years = re.findall(r"\((\d{4})\)", data.citation)
+    assert re.findall(r"year = \{(\d+)\}", data.bibtex) == years
+    assert all(doi in data.bibtex for doi in re.findall(r"doi:([^;\s]+)", data.citation))
+
+
+@needs_mirror("midd")
+def test_midd_has_its_counts_and_its_pictures():
+    data = datasets.named("midd")
+    judgements = data.load(data.folder())
+    counts = pd.read_csv(ROOT / "data" / "midd" / "jpeg.csv")
+    said = judgements.groupby("image", sort=False)["different"].sum()
+    assert said.tolist() == counts["said_different"].tolist() and len(judgements) == 1500
+
+    pictures = data.pictures()
+    grey = pictures["kodak01"]
+    assert grey.shape == (512, 512, 3) and (grey == grey[..., :1]).all()
+    errors = [np.std(pictures[name] - grey.astype(float)) for name in said.index[:5]]
+    assert errors == sorted(errors, reverse=True) and errors[-1] > 0  # quality rises
