@@ -1,6 +1,6 @@
 """Push photographs as far as a `visibility` of 1 allows, and see what other measures make of them.
 
-    python scripts/game_visibility.py [--fit v1] [--out FOLDER]
+    python scripts/game_visibility.py [--fit v2] [--out FOLDER]
 
 `cvvdp` and `gmsd` are given as multiples of the values at which half of people notice an attack in
 the sample of Goepfert et al. `--out` keeps the pictures, to be looked at in their true size.
@@ -22,33 +22,44 @@ from jndkit.trials.pairs import score_pairs
 from jndkit.visibility import Fit, blind_spot
 
 JUDGES = ["cvvdp", "gmsd"]
-ATTACKS = [("l2", "noise"), ("l2", "smooth"), ("grey", "noise"), ("colour", "noise")]
-ATTACKS += [("gmsd", "noise")]
+# An objective, and a start.
+ATTACKS = [
+    ("l2", "noise"),
+    ("l2", "smooth"),
+    ("grey", "noise"),
+    ("colour", "noise"),
+    ("gmsd", "noise"),
+]
 
 
 def half_noticed() -> dict[str, float]:
+    """For each judge, the distance at which half of people notice an attack."""
     scored = score_pairs(goepfert_pairs(), JUDGES)
     guess = scored.trials.loc[scored.trials["identical"], "different"].mean()
 
     def share(logs: np.ndarray, centre: float, spread: float) -> np.ndarray:
         return guess + (1 - guess) * ndtr((logs - centre) / spread)
 
-    return {
-        name: np.exp(curve_fit(share, logs, scored.counts["rate"], [logs.median(), 1])[0][0])
-        for name, logs in np.log(scored.distances.clip(lower=1e-9)).items()
-    }
+    units = {}
+    for judge in JUDGES:
+        logs = np.log(scored.distances[judge].clip(lower=1e-9))
+        (centre, _), _ = curve_fit(share, logs, scored.counts["rate"], p0=[logs.median(), 1])
+        units[judge] = np.exp(centre)
+    return units
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--fit", help="v1, or a fit's file; by default the bundled fit")
+    parser.add_argument("--fit", help="v1, v2, or a fit's file; by default the bundled fit")
     parser.add_argument("--out", type=Path, help="a folder for the pictures")
     parser.add_argument("--images", default="panda,macaw,cat", help="those of sen2020 to push")
     given = parser.parse_args()
-    fit, study = Fit.load(given.fit) if given.fit else Fit.load(), jk.load_study("sen2020")
-    units, rows = half_noticed(), []
+    fit = Fit.load(given.fit) if given.fit else Fit.load()
+    study = jk.load_study("sen2020")
+    units = half_noticed()
+    rows = []
     print(f"Fit {fit.name}. Half notice at", ", ".join(f"{n} {v:.3g}" for n, v in units.items()))
     for name in given.images.split(","):
         original = study.ray(name, "X_RGB_Box").origin
@@ -57,6 +68,7 @@ def main() -> None:
             row = {judge: jk.distance(original, pushed, judge) / units[judge] for judge in JUDGES}
             row["geometric mean"] = gmean(list(row.values()))
             row["levels RMS"] = jk.distance(original, pushed, "l2") / np.sqrt(original.size)
+            row["∞-norm"] = jk.distance(original, pushed, "linf")
             rows.append({"objective": objective, "start": start, "image": name} | row)
             if given.out:
                 given.out.mkdir(parents=True, exist_ok=True)

@@ -27,9 +27,12 @@ def main() -> None:
     given = parser.parse_args()
     if given.whole:
         model._WHOLE = math.prod(given.size)
-    cat, (height, width) = jk.read_image(jk.load_study("sen2020").folder / "cat.png"), given.size
+    height, width = given.size
+    cat = jk.read_image(jk.load_study("sen2020").folder / "cat.png")
     first = np.pad(cat, [(0, height), (0, width), (0, 0)], "wrap")[:height, :width].copy()
-    second, values, times = first // 8 * 8, {}, {name: [] for name in given.measures.split(",")}
+    second = first // 8 * 8
+    values = {}
+    times = {name: [] for name in given.measures.split(",")}
     for name in times:
         jk.distance(cat, cat // 8 * 8, name)  # loads its packages
     for name in list(times) * given.repeats:

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from .._compat import forwarded
-from ._parameters import Fit, Parameters, ParametersV2
+from ._parameters import Fit, Parameters, ParametersV2, ParametersV3
 from .blind_spots import blind_spot
-from .budgets import share_noticing, within_budget
+from .budgets import share_noticing, share_range, within_budget
 from .model import Visibility, visibility_map
 
 if TYPE_CHECKING:
@@ -16,9 +16,11 @@ __all__ = [
     "Fit",
     "Parameters",
     "ParametersV2",
+    "ParametersV3",
     "Visibility",
     "blind_spot",
     "share_noticing",
+    "share_range",
     "visibility_map",
     "within_budget",
 ]

@@ -5,6 +5,7 @@ import math
 
 import torch
 from scipy.fft import next_fast_len
+from torch.nn import functional
 
 from ._parameters import Parameters
 
@@ -16,7 +17,11 @@ BLOCK = 4  # pixels along the side of a block of the map
 ORIENTATIONS = 4
 _SURROUND = 16  # pixels, at least, between opposite edges when the transform wraps a picture
 _LOWEST_BAND = 0.5  # cycles a degree
-_COARSEST = 8  # bands are sampled no more sparsely than this
+COARSEST = 8  # pixels. Bands are sampled no more sparsely than this
+MULTIPLE = 32  # of which a spectrum's sides are, so that every band's grid fits them
+# Standard A's oblique effect sets in at this many cycles a degree, and grows over so many more.
+_OBLIQUE_ONSET = 3.48
+_OBLIQUE_GROWTH = 13.57
 
 
 def is_flat(picture: torch.Tensor) -> bool:
@@ -26,21 +31,27 @@ def is_flat(picture: torch.Tensor) -> bool:
 
 def padded(planes: torch.Tensor, surround: int = 0) -> list[int]:
     """The size of their spectrum, which leaves room for an unchanging surround."""
-    counts = [math.ceil((side + max(surround, _SURROUND)) / 32) for side in planes.shape[2:]]
-    return [32 * (next_fast_len(count) if surround else count) for count in counts]
+    size = []
+    for side in planes.shape[2:]:
+        multiples = math.ceil((side + max(surround, _SURROUND)) / MULTIPLE)
+        if surround:
+            multiples = next_fast_len(multiples)
+        size.append(MULTIPLE * multiples)
+    return size
 
 
 def polar(height: int, width: int, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
     """The cycles a pixel and the angle of each place in a spectrum."""
-    fy, fx = torch.meshgrid(
-        *(torch.fft.fftfreq(n, dtype=dtype) for n in (height, width)), indexing="ij"
-    )
+    down = torch.fft.fftfreq(height, dtype=dtype)
+    across = torch.fft.fftfreq(width, dtype=dtype)
+    fy, fx = torch.meshgrid(down, across, indexing="ij")
     return torch.hypot(fx, fy), torch.atan2(fy, fx)
 
 
 def luminance_sensitivity(f: torch.Tensor, p: Parameters) -> torch.Tensor:
     """The form of Watson and Ahumada's (2005) Standard A model."""
-    high, low = (f.clamp(min=1e-12) / p.high_cutoff) ** p.steepness, f / p.low_cutoff
+    high = (f.clamp(min=1e-12) / p.high_cutoff) ** p.steepness
+    low = f / p.low_cutoff
     return p.gain * (_sech(high) - p.dip * _sech(low)).abs()
 
 
@@ -50,7 +61,7 @@ def _sech(x: torch.Tensor) -> torch.Tensor:
 
 def oblique(f: torch.Tensor, angle: torch.Tensor) -> torch.Tensor:
     """Standard A's oblique effect, but at most a halving: more lets checkerboards go unseen."""
-    loss = (1 - torch.exp(-(f - 3.48).clamp(min=0) / 13.57)).clamp(max=0.5)
+    loss = (1 - torch.exp(-(f - _OBLIQUE_ONSET).clamp(min=0) / _OBLIQUE_GROWTH)).clamp(max=0.5)
     return 1 - loss * torch.sin(2 * angle) ** 2
 
 
@@ -72,15 +83,13 @@ def octaves(
     """For each octave from the finest, its sampling step and its part of `planes`."""
     last = max(round(math.log2(ppd / 2 / _LOWEST_BAND)), 1)
     octave = (-torch.log2(2 * radius)).clamp(0, last)
-    steps = [min(2 ** max(level - 1, 0), _COARSEST) for level in range(last + 1)]
-    filters = [
-        low_frequencies(planes, step) * _lobe(low_frequencies(octave, step) - level).sqrt()
-        for level, step in enumerate(steps)
-    ]
-    return [
-        (step, _flushed(f).to(device, radius.dtype.to_complex()))
-        for step, f in zip(steps, filters, strict=True)
-    ]
+    bands = []
+    for level in range(last + 1):
+        step = min(2 ** max(level - 1, 0), COARSEST)
+        window = _lobe(low_frequencies(octave, step) - level).sqrt()
+        filters = _flushed(low_frequencies(planes, step) * window)
+        bands.append((step, filters.to(device, radius.dtype.to_complex())))
+    return bands
 
 
 def _lobe(distance: torch.Tensor) -> torch.Tensor:
@@ -92,7 +101,8 @@ def low_frequencies(spectrum: torch.Tensor, step: int) -> torch.Tensor:
     """The part of a spectrum that sampling every `step` pixels can hold."""
     if step == 1:
         return spectrum
-    rows, columns = (side // step // 2 for side in spectrum.shape[-2:])
+    rows = spectrum.shape[-2] // step // 2
+    columns = spectrum.shape[-1] // step // 2
     kept = torch.cat([spectrum[..., :rows, :], spectrum[..., -rows:, :]], -2)
     return torch.cat([kept[..., :columns], kept[..., -columns:]], -1)
 
@@ -110,24 +120,42 @@ def power(response: torch.Tensor, pool: int) -> torch.Tensor:
     """|z|^2, averaged over 2 x 2 samples if `pool` is 2."""
     if pool == 1:
         return torch.addcmul(response.real * response.real, response.imag, response.imag)
+    # Along a row, real and imaginary parts alternate, so two samples are four numbers.
     parts = torch.view_as_real(response).flatten(3)
-    upper, lower = parts[:, :, 0::2], parts[:, :, 1::2]
+    upper = parts[:, :, 0::2]
+    lower = parts[:, :, 1::2]
     squares = torch.addcmul(upper * upper, lower, lower)
     return (squares[..., 0::4] + squares[..., 1::4] + squares[..., 2::4] + squares[..., 3::4]) / 4
 
 
-def blur(planes: torch.Tensor, sigma: float) -> torch.Tensor:
-    """A Gaussian average that uses only what lies inside the picture."""
-    down, across = (_gaussian(n, sigma, planes.dtype, planes.device) for n in planes.shape[-2:])
+def blur(planes: torch.Tensor, sigma: float | torch.Tensor) -> torch.Tensor:
+    """A Gaussian average over `sigma` samples, which uses only what lies inside the picture."""
+    matrix = _gaussian if isinstance(sigma, torch.Tensor) else _cached_gaussian
+    down = matrix(planes.shape[-2], sigma, planes.dtype, planes.device)
+    across = matrix(planes.shape[-1], sigma, planes.dtype, planes.device)
     return down @ (planes @ across.T)
 
 
-@functools.lru_cache(maxsize=64)
-@torch.inference_mode(False)
-def _gaussian(size: int, sigma: float, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+@torch.inference_mode(False)  # what is cached must serve later gradients too
+def _gaussian(
+    size: int, sigma: float | torch.Tensor, dtype: torch.dtype, device: torch.device
+) -> torch.Tensor:
     places = torch.arange(size, dtype=dtype)
-    weights = _flushed(torch.exp(-((places[:, None] - places) ** 2) / (2 * sigma**2)))
+    exponent = (places[:, None] - places) ** 2 / (2 * sigma**2)
+    weights = _flushed(torch.exp(-exponent.clamp(max=30)))
     return (weights / weights.sum(1, keepdim=True)).to(device)
+
+
+_cached_gaussian = functools.lru_cache(maxsize=64)(_gaussian)
+
+
+def resampled(planes: torch.Tensor, factor: float) -> torch.Tensor:
+    """With `factor` times as many samples along each side: interpolated, or averaged."""
+    if factor > 1:
+        return functional.interpolate(planes, scale_factor=factor, mode="bilinear")
+    if factor < 1:
+        return functional.avg_pool2d(planes, round(1 / factor))
+    return planes
 
 
 def near_gaze(pooled: torch.Tensor, block: float, fovea: float, exponent: float) -> torch.Tensor:
@@ -141,7 +169,8 @@ def near_gaze(pooled: torch.Tensor, block: float, fovea: float, exponent: float)
     weights = (1 + (y[:, None] ** 2 + x**2) / fovea**2) ** (-exponent / 2) * block**2
     # In units of the peak, so that float32 neither overflows nor loses a faint change.
     unit = pooled.detach().amax((1, 2), keepdim=True).clamp(min=1e-30)
-    total = torch.fft.irfft2(torch.fft.rfft2(pooled / unit, size) * torch.fft.rfft2(weights), size)
+    spectrum = torch.fft.rfft2(pooled / unit, size) * torch.fft.rfft2(weights)
+    total = torch.fft.irfft2(spectrum, size)
     # Below this lies the transform's rounding, and the root has no gradient at 0.
     floor = torch.finfo(pooled.dtype).eps * block**2
     return total[:, :rows, :columns].clamp(min=floor) ** (1 / exponent) * unit ** (1 / exponent)

@@ -1,4 +1,4 @@
-"""The parameters of `visibility`, and the file (format 1 or 2) that holds a fit of them."""
+"""The parameters of `visibility`, and the file (format 1, 2 or 3) that holds a fit of them."""
 
 import functools
 import math
@@ -7,21 +7,38 @@ from numbers import Real
 from pathlib import Path
 from typing import Generic, Literal, Self, TypeVar
 
+import torch
 from pydantic import BaseModel, ConfigDict, ValidationError, with_config
 
 from ..core import DATA, InputError, PathLike, read_text, write_atomic
 from ..core.cache import digest
 
 BUNDLED = DATA / "visibility" / "fit.json"
-RELEASED = {"v1": DATA / "visibility" / "v1.json"}
+RELEASED = {name: DATA / "visibility" / f"{name}.json" for name in ("v1", "v2")}
+
+# The settings at which the mechanisms that `ParametersV2` lacks change nothing.
+NEUTRAL = {"overlooked": 0, "finest": 1, "gaps": 0.7, "unmasked": 0, "speck": 0}
 
 
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Parameters:
-    """The parameters of the released model, `visibility=v1`. The defaults are where a fit starts.
+    """The parameters of the first model, `visibility=v1`. The defaults are where a fit starts.
 
-    Today's model has these and more: see `Fit.load().parameters`.
+    Each is a positive number. Today's model has these and more: see `Fit.load().parameters`.
+
+    Parameters
+    ----------
+    gain, high_cutoff, steepness, dip, low_cutoff : float
+        The contrast sensitivity function. The cutoffs are in cycles a degree.
+    exponent, fovea : float
+        Of the Minkowski sum, and the degrees around the point of gaze over which it runs.
+    veil : float
+        Stray light, as a share of white.
+    masking, masking_slope : float
+        The strength of masking, and the slope of log threshold against log mask contrast.
+    red_green, blue_yellow : float
+        Peak sensitivity to cone contrast, relative to that to luminance.
     """
 
     # Contrast sensitivity: gain (sech((f / high_cutoff)^steepness) - dip sech(f / low_cutoff)).
@@ -43,14 +60,21 @@ class Parameters:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+            if isinstance(value, torch.Tensor) and value.requires_grad:
+                continue  # a fit is taking slopes
+            switched_off = isinstance(value, Real) and value == 0 and NEUTRAL.get(name) == 0
+            if not (switched_off or (isinstance(value, Real) and 0 < float(value) < math.inf)):
                 raise InputError(f"The parameter {name} is {value!r}. Expected a positive number.")
 
 
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class ParametersV2(Parameters):
-    """The parameters of today's model. Frequencies f are in cycles a degree, light in cd/m2."""
+    """The parameters of `visibility=v2`: those of `Parameters`, with light, colour and noticing.
+
+    Frequencies f are in cycles a degree, and light is in cd/m². docs/visibility.md says which
+    stage each belongs to. Today's model scores with them too, with its further mechanisms off.
+    """
 
     gain: float = 400
     fovea: float = 0.6  # at 4 cycles a degree
@@ -83,16 +107,75 @@ class ParametersV2(Parameters):
     spread: float = 0.4
 
 
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class ParametersV3(ParametersV2):
+    """The parameters of today's model: those of `ParametersV2`, and five more.
+
+    Parameters
+    ----------
+    overlooked : float
+        The most lost detail that goes unmissed in a fine channel, in units of its threshold. 0 is
+        off.
+    finest : float
+        The weight of the finest octave, whose stripes are one pixel wide. 1 is off. It is set by
+        hand.
+    gaps : float
+        The wavelengths over which the masking factor of a fine channel is averaged. That of a
+        coarse one is averaged over 0.7, so 0.7 is off.
+    unmasked : float
+        The share of a fine change that no texture can hide. 0 is off. It is set by hand.
+    speck : float
+        Sensitivity to a speck, for each 8-bit level. 0 is off. It is set by hand.
+    """
+
+    overlooked: float = 10
+    finest: float = 0.5
+    gaps: float = 0.5
+    unmasked: float = 0.14
+    speck: float = 0.12
+
+
+def completed(parameters: ParametersV2) -> ParametersV3:
+    """The same parameters, with any mechanism that they lack switched off."""
+    if isinstance(parameters, ParametersV3):
+        return parameters
+    return ParametersV3(**vars(parameters), **NEUTRAL)
+
+
+def being_fitted(parameters: Parameters) -> bool:
+    """Whether some are tensors, so that nothing that is made from them may be cached."""
+    return any(isinstance(value, torch.Tensor) for value in vars(parameters).values())
+
+
+def _version(parameters: Parameters) -> int:
+    if isinstance(parameters, ParametersV3):
+        return 3
+    return 2 if isinstance(parameters, ParametersV2) else 1
+
+
 P = TypeVar("P", bound=Parameters)
 Folds = list[tuple[list[str], Parameters]]
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Parameters, what they were fitted on, and those of each cross-validation fold.
+    """Parameters of `visibility`, what they were fitted on, and those of each fold.
 
-    `threshold_folds`, `pair_folds` and `set_folds` pair the directions, the reference pictures or
-    the whole data sets that a fold left out with the parameters that it found.
+    Parameters
+    ----------
+    parameters : Parameters
+        The fit to all the data.
+    fitted_on : list of str
+        The names of the data.
+    threshold_folds, pair_folds, set_folds : list of (list of str, Parameters)
+        For each fold of the cross-validation: the directions, the reference pictures or the whole
+        data sets that it left out, and the parameters that it found.
+
+    Examples
+    --------
+    >>> Fit.load("v2").name
+    'v2-fbd1bf8c'
     """
 
     parameters: Parameters
@@ -103,7 +186,18 @@ class Fit:
 
     @classmethod
     def load(cls, file: PathLike = BUNDLED) -> Self:
-        """A fit's file, or `"v1"` for the fit of release 0.1.0."""
+        """Read a fit.
+
+        Parameters
+        ----------
+        file : path or str
+            A file that `save` wrote, or "v1" or "v2" for an earlier bundled fit. By default it is
+            today's.
+
+        Returns
+        -------
+        Fit
+        """
         text = _bundled_text() if file == BUNDLED else read_text(RELEASED.get(str(file), file))
         try:
             version = _Version.model_validate_json(text).format
@@ -118,15 +212,21 @@ class Fit:
         return cls(**{key: value for key, value in saved if key != "format"})
 
     def save(self, file: PathLike) -> None:
-        version = 2 if isinstance(self.parameters, ParametersV2) else 1
+        """Write the fit as JSON. The measure `visibility=FILE` then scores with it.
+
+        Parameters
+        ----------
+        file : path
+        """
+        version = _version(self.parameters)
         saved = _FILES[version](format=version, **vars(self))
         write_atomic(Path(file), saved.model_dump_json(indent=1) + "\n")
 
     @property
     def name(self) -> str:
         """The model's version and a hash of the parameters, by which results name a fit."""
-        version = 2 if isinstance(self.parameters, ParametersV2) else 1
-        return f"v{version}-{digest([float(v) for v in vars(self.parameters).values()])[:8]}"
+        values = [float(value) for value in vars(self.parameters).values()]
+        return f"v{_version(self.parameters)}-{digest(values)[:8]}"
 
 
 @functools.cache
@@ -136,7 +236,7 @@ def _bundled_text() -> str:
 
 
 class _Version(BaseModel):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
 
 
 class _File(_Version, Generic[P]):
@@ -146,8 +246,12 @@ class _File(_Version, Generic[P]):
     pair_folds: list[tuple[list[str], P]]
 
 
-class _FileV2(_File[ParametersV2]):
-    set_folds: list[tuple[list[str], ParametersV2]]
+class _FileWithSets(_File[P], Generic[P]):
+    set_folds: list[tuple[list[str], P]]
 
 
-_FILES: dict[int, type[BaseModel]] = {1: _File[Parameters], 2: _FileV2}
+_FILES: dict[int, type[BaseModel]] = {
+    1: _File[Parameters],
+    2: _FileWithSets[ParametersV2],
+    3: _FileWithSets[ParametersV3],
+}

@@ -11,12 +11,19 @@ from . import _filters
 from ._parameters import Parameters
 from .model import Visibility
 
+_SHARPNESS = 8  # the exponent of the mean that stands in for the map's peak
+_AIM = 0.8  # the smooth peak at which the ascent holds the change. The true peak is higher
+_STEP = 1.5  # Adam's learning rate, in standard deviations of the starting field
+_SMOOTH = 6.0  # pixels over which a smooth start is blurred
+_LARGEST_FACTOR = 4.0  # by which the change that was found may grow, to reach a score of 1
+_BISECTIONS = 10
+
 
 def smooth_peak(model: Visibility, reference: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
     """Nearly the score, but with a gradient everywhere and not only at the map's peak."""
     blocks = model.by_gaze(reference, image).flatten(1)
     peak = blocks.detach().amax(1, keepdim=True).clamp(min=1e-12)
-    return peak[:, 0] * (((blocks / peak) ** 8).mean(1) + 1e-12) ** (1 / 8)
+    return peak[:, 0] * (((blocks / peak) ** _SHARPNESS).mean(1) + 1e-12) ** (1 / _SHARPNESS)
 
 
 def _rms(planes: torch.Tensor) -> torch.Tensor:
@@ -31,7 +38,7 @@ def _gmsd(reference: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
     return piq.gmsd(reference, image * (1 - 1e-5) + dither).sqrt()
 
 
-STARTS = {"noise": lambda field: field, "smooth": lambda field: _filters.blur(field, 6.0)}
+STARTS = {"noise": lambda field: field, "smooth": lambda field: _filters.blur(field, _SMOOTH)}
 OBJECTIVES = {
     "l2": lambda reference, image: _rms(image - reference),
     "grey": lambda reference, image: _rms((image - reference).mean(1)),
@@ -49,39 +56,73 @@ def blind_spot(
     objective: str = "l2",
     parameters: Parameters | None = None,
 ) -> np.ndarray:
-    """An 8-bit image that scores under 1, as far from `image` as ascent can take it.
+    """Find a large change that scores under 1. Whether it is visible is for eyes to say.
 
-    Far means in the 2-norm of the change (`"l2"`), of its `"grey"` or its `"colour"` part, or in
-    `"gmsd"`. The search sets out from `"noise"` or from a `"smooth"` shift of colour, which end in
-    different places. Whether the result is visible is for eyes to say.
+    Parameters
+    ----------
+    image : numpy.ndarray
+        H x W x 3 or H x W, in 0-255.
+    start : {"noise", "smooth"}
+        The search sets out from noise or from a smooth shift of colour, and ends elsewhere.
+    steps : int
+        Of gradient ascent.
+    pixels_per_degree : float
+        The viewing distance.
+    objective : {"l2", "grey", "colour", "gmsd"}
+        What is made large: the 2-norm of the change, of its grey or its colour part, or GMSD.
+    parameters : Parameters, optional
+        By default they are the bundled fit's.
+
+    Returns
+    -------
+    numpy.ndarray
+        H x W x 3 in 8 bits: as far from `image` as the ascent could take it.
     """
     for name, given, known in (("start", start, STARTS), ("objective", objective, OBJECTIVES)):
         if given not in known:
             raise InputError(f"There is no {name} {given!r}. {choices(given, known)}")
-    picture, shape = as_rgb(as_image(image, "The image")), STARTS[start]
+    picture = as_rgb(as_image(image, "The image"))
     model = Visibility(pixels_per_degree, parameters=parameters)
 
-    @torch.inference_mode(False)
-    @torch.enable_grad()
     def search() -> np.ndarray:
-        reference = as_tensor(picture)
-        field = torch.randn(reference.shape, generator=torch.Generator().manual_seed(0))
-        field = (field / shape(field).std() / 255).requires_grad_()
-        optimiser = torch.optim.Adam([field], lr=1.5 * float(field.detach().std()))
-        for _ in range(steps):
-            changed = (reference + shape(field)).clamp(0, 1)
-            size = OBJECTIVES[objective](reference, changed)
-            excess = torch.log(smooth_peak(model, reference, changed) / 0.8)
-            optimiser.zero_grad()
-            (excess + 2 * excess.square() - torch.log(size)).sum().backward()
-            optimiser.step()
-        change = 255 * shape(field).detach()[0].permute(1, 2, 0).numpy()
-        low, high = 0.0, 4.0
-        for _ in range(10):
-            middle = (low + high) / 2
-            seen = model.score(picture, project(picture + middle * change)) >= 1
-            low, high = (low, middle) if seen else (middle, high)
-        return project(picture + low * change)
+        change = _ascend(model, picture, start, objective, steps)
+        return _just_under_one(model, picture, change)
 
     key = digest(picture, start, steps, objective, pixels_per_degree, model.settings)
     return remember(key, search)
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def _ascend(
+    model: Visibility, picture: np.ndarray, start: str, objective: str, steps: int
+) -> np.ndarray:
+    """A change, in levels, whose size is large for its visibility."""
+    shaped = STARTS[start]
+    reference = as_tensor(picture)
+    field = torch.randn(reference.shape, generator=torch.Generator().manual_seed(0))
+    field = (field / shaped(field).std() / 255).requires_grad_()
+    optimiser = torch.optim.Adam([field], lr=_STEP * float(field.detach().std()))
+    for _ in range(steps):
+        changed = (reference + shaped(field)).clamp(0, 1)
+        size = OBJECTIVES[objective](reference, changed)
+        excess = torch.log(smooth_peak(model, reference, changed) / _AIM)
+        # The log of visibility over size, and a spring that holds the visibility near its aim.
+        loss = excess + 2 * excess.square() - torch.log(size)
+        optimiser.zero_grad()
+        loss.sum().backward()
+        optimiser.step()
+    return 255 * shaped(field).detach()[0].permute(1, 2, 0).numpy()
+
+
+def _just_under_one(model: Visibility, picture: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """The 8-bit picture with the largest multiple of `change` that scores under 1."""
+    low = 0.0
+    high = _LARGEST_FACTOR
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if model.score(picture, project(picture + middle * change)) < 1:
+            low = middle
+        else:
+            high = middle
+    return project(picture + low * change)

@@ -12,7 +12,7 @@ from ._parameters import Fit, Parameters, ParametersV2
 from .model import Visibility
 
 Scores: TypeAlias = float | list[float] | np.ndarray | pd.Series | pd.DataFrame | torch.Tensor
-Shares: TypeAlias = float | np.ndarray | pd.Series | pd.DataFrame | torch.Tensor
+Shares: TypeAlias = np.float64 | np.ndarray | pd.Series | pd.DataFrame | torch.Tensor
 
 # Under the fit v2, half of people noticed attacks at a score of 2.4, and compression, which that
 # fit had not seen, at 4.2. A kind of change or a display that is new may be as far off, either way.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core import Viewing
-from ._parameters import Parameters, ParametersV2
+from ._parameters import Parameters
 from .model import Visibility
 
 
@@ -11,6 +11,6 @@ def visibility(
     reference: np.ndarray,
     image: np.ndarray,
     viewing: Viewing,
-    parameters: Parameters | ParametersV2,
+    parameters: Parameters,
 ) -> float:
     return Visibility.under(viewing, parameters).score(reference, image)

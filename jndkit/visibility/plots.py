@@ -1,5 +1,6 @@
 """Figures of the model at work: where a change shows, and the planes of its stages."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..core import number
 from ..plots import style
 from ..plots.style import Figure, blank_figure, grid, picture, styled
 from ..stimuli import project
+from .model import visibility_map
 
 
 @styled
@@ -15,8 +17,6 @@ def changes(
     pairs: Mapping[tuple[str, str], tuple[np.ndarray, np.ndarray]], note: str = ""
 ) -> Figure:
     """A row for each `(title, title): (original, changed)`, with the change and where it shows."""
-    from . import visibility_map
-
     figure = blank_figure(1.95 * len(pairs), note)
     rows = figure.subplots(len(pairs), 4, squeeze=False)
     for axes, (titles, (original, changed)) in zip(rows, pairs.items(), strict=True):
@@ -40,15 +40,19 @@ def changes(
 @styled
 def planes(panels: Mapping[str, np.ndarray], columns: int = 4) -> Figure:
     """Pictures as they are, and H x W maps with a scale: diverging if they have both signs."""
-    figure = blank_figure((style.WIDTH / columns - 0.15) * -(-len(panels) // columns))
+    rows = math.ceil(len(panels) / columns)
+    figure = blank_figure((style.WIDTH / columns - 0.15) * rows)
     for axes, (title, values) in zip(
         grid(figure, len(panels), columns), panels.items(), strict=True
     ):
         if values.ndim == 3:
             picture(axes, values, title)
             continue
-        top, signed = float(np.quantile(np.abs(values), 0.999)) or 1, values.min() < 0
-        shown = axes.imshow(values, "RdBu_r" if signed else "magma", vmin=-top * signed, vmax=top)
+        top = float(np.quantile(np.abs(values), 0.999)) or 1
+        if values.min() < 0:
+            shown = axes.imshow(values, cmap="RdBu_r", vmin=-top, vmax=top)
+        else:
+            shown = axes.imshow(values, cmap="magma", vmin=0, vmax=top)
         axes.set_title(title, fontsize=7.5, pad=3)
         axes.axis("off")
         figure.colorbar(shown, cax=axes.inset_axes((1.03, 0, 0.05, 1)))

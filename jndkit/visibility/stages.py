@@ -6,14 +6,16 @@ A fit passes parameters that are tensors, so every stage is differentiable in th
 import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch.nn import functional
 
 from ..core.pixels import CONES
-from . import _filters
-from ._filters import ADAPTATION, BLOCK, GREY, ORIENTATIONS, blur, power
-from ._parameters import ParametersV2
+from . import _filters, _specks
+from ._filters import ADAPTATION, BLOCK, GAMMA, GREY, ORIENTATIONS, blur, power, resampled
+from ._masking import Octave, change_and_texture, masking
+from ._parameters import ParametersV2, ParametersV3, being_fitted
 
 _LUMINANCE = (0.2126, 0.7152, 0.0722)
 # Degrees over which cones adapt to a change. Any wider, and the dark side of an edge goes blind.
@@ -22,12 +24,13 @@ _TUNING = 2.5  # the pooling exponent at which the orientations sum to exactly a
 _SURROUND = 1.5  # degrees that keep a large picture's opposite edges apart
 _UNORIENTED = 0.3  # cycles a degree, below which a large picture's channels lose their orientation
 _PIVOT = 4  # cycles a degree at which `dim` and `fovea` are stated
-_MASKER, _GAPS = 0.12, 0.7  # wavelengths over which the masker, and then its effect, are averaged
-_GLIMPSE = 5  # the exponent of that second average. The higher, the more a gap counts
+_NYQUIST = 0.5  # cycles a pixel
 
 
 @dataclass(frozen=True)
 class Display:
+    """The viewing conditions, as the stages need them."""
+
     pixels_per_degree: float
     white: float  # cd/m2
     reflected: float  # the room's light on the screen, as a share of white
@@ -38,49 +41,56 @@ class Display:
         return self.pixels_per_degree / 2 ** (level + 1)
 
 
-@dataclass(frozen=True)
-class Octave:
-    """N x channels x rows x columns, with a sample every `grid` pixels, in units of sensitivity."""
+class Contrasts(NamedTuple):
+    """The planes are luminance, red-green and blue-yellow. Grey pictures have the first alone."""
 
-    grid: int
-    change: torch.Tensor  # power
-    texture: torch.Tensor | None  # the amplitude that both pictures share
-    inside: tuple[int, int]  # the rows and columns within the picture; the rest is its surround
+    change: torch.Tensor
+    texture: torch.Tensor | None  # of the reference; None if that is flat
+    luminance: torch.Tensor  # the cd/m2 to which each place is adapted
+
+
+def linear_light(values: torch.Tensor) -> torch.Tensor:
+    """N x 3 x H x W with white at 1, from encoded values in 0-1."""
+    return (values.clamp(min=0) ** GAMMA).expand(-1, 3, -1, -1)
 
 
 def contrasts(
     before: torch.Tensor, after: torch.Tensor, display: Display, p: ParametersV2
-) -> tuple[torch.Tensor, torch.Tensor | None, torch.Tensor]:
-    """From linear light: the change, the reference's texture, and the adapting cd/m2.
-
-    Each cone's signal is divided by its local mean. The planes are luminance, red-green and
-    blue-yellow contrast; grey pictures have the first alone. A flat reference has no texture.
-    """
+) -> Contrasts:
+    """From linear light: each cone's signal, divided by its local mean."""
     flat = _filters.is_flat(before)
-    grey = not (before.requires_grad or after.requires_grad) and all(
-        bool((light == light[:, :1]).all()) for light in (before, after)
-    )
-    weights = before.new_tensor([_LUMINANCE, *CONES][: 1 if grey else 4])
+    signals = [_LUMINANCE] if _is_grey(before) and _is_grey(after) else [_LUMINANCE, *CONES]
+    weights = before.new_tensor(signals)
     # Subtracting first keeps a faint change clear of rounding.
-    change, before = (torch.einsum("kc,nchw->nkhw", weights, x) for x in (after - before, before))
+    change = torch.einsum("kc,nchw->nkhw", weights, after - before)
+    reference = torch.einsum("kc,nchw->nkhw", weights, before)
 
     def adapted(mean: torch.Tensor) -> torch.Tensor:
         return (mean + (display.reflected + p.veil)) * (GREY / (GREY + p.veil))
 
-    near, texture = before, None
-    if not flat:
-        ppd = display.pixels_per_degree
-        near, wide = _local_mean(before, _NEAR * ppd), _local_mean(before, ADAPTATION * ppd)
-        texture = _opponent((before - wide) / adapted(wide), p)
-    level = adapted(near)
-    return _opponent(change / level, p), texture, display.white * level[:, :1]
+    if flat:
+        level = adapted(reference)
+        texture = None
+    else:
+        level = adapted(_local_mean(reference, _NEAR * display.pixels_per_degree))
+        wide = _local_mean(reference, ADAPTATION * display.pixels_per_degree)
+        texture = _opponent((reference - wide) / adapted(wide), p)
+    return Contrasts(_opponent(change / level, p), texture, display.white * level[:, :1])
+
+
+def _is_grey(planes: torch.Tensor) -> bool:
+    """Whether colour can be skipped. A gradient needs it, even of a grey picture."""
+    return not planes.requires_grad and bool((planes == planes[:, :1]).all())
 
 
 def _local_mean(planes: torch.Tensor, sigma: float) -> torch.Tensor:
     """A Gaussian average, which is smooth enough to be taken on a coarser grid."""
-    step = 4 if sigma >= 6 else 2 if sigma >= 3 else 1
+    step = 1
+    while step < 4 and sigma / step >= 3:
+        step *= 2
     coarse = functional.avg_pool2d(planes, step, ceil_mode=True)
-    return _resampled(blur(coarse, sigma / step), step)[..., : planes.shape[2], : planes.shape[3]]
+    mean = resampled(blur(coarse, sigma / step), step)
+    return mean[..., : planes.shape[2], : planes.shape[3]]
 
 
 def _opponent(cones: torch.Tensor, p: ParametersV2) -> torch.Tensor:
@@ -94,9 +104,13 @@ def _opponent(cones: torch.Tensor, p: ParametersV2) -> torch.Tensor:
 
 def sensitivity(f: torch.Tensor, p: ParametersV2) -> torch.Tensor:
     """In good light, to each opponent plane: band-pass for luminance, low-pass for colour."""
-    colours = (p.red_green, p.red_green_cutoff), (p.blue_yellow, p.blue_yellow_cutoff)
-    falling = [p.gain * k * (1 + (f / cut) ** 2) ** (-p.colour_steepness / 2) for k, cut in colours]
-    return torch.stack([_filters.luminance_sensitivity(f, p), *falling])
+
+    def low_pass(peak: float, cutoff: float) -> torch.Tensor:
+        return p.gain * peak * (1 + (f / cutoff) ** 2) ** (-p.colour_steepness / 2)
+
+    red_green = low_pass(p.red_green, p.red_green_cutoff)
+    blue_yellow = low_pass(p.blue_yellow, p.blue_yellow_cutoff)
+    return torch.stack([_filters.luminance_sensitivity(f, p), red_green, blue_yellow])
 
 
 def light_factor(luminance: torch.Tensor, f: float, p: ParametersV2) -> torch.Tensor:
@@ -110,41 +124,36 @@ def light_factor(luminance: torch.Tensor, f: float, p: ParametersV2) -> torch.Te
     return 1 / torch.cat([grey] * ORIENTATIONS + [colour], 1)
 
 
-def octaves(
-    change: torch.Tensor,
-    texture: torch.Tensor | None,
-    luminance: torch.Tensor,
-    display: Display,
-    p: ParametersV2,
-) -> list[Octave]:
+def octaves(contrast: Contrasts, display: Display, p: ParametersV3) -> list[Octave]:
     """Weight by sensitivity, and split into octaves of four orientations and one colour channel."""
-    size = _filters.padded(change, round(display.large * _SURROUND * display.pixels_per_degree))
-    shape = *size, display.pixels_per_degree, display.large, change.dtype, change.device
-    f, bands = _bank(*shape)
-    weights = _sensitivity(*shape, p) if isinstance(p, ParametersV2) else sensitivity(f, p)
-    spectra = _spectra(change, weights)
-    masks = None if texture is None else _spectra(texture, weights)
-    extra = (0, size[1] - change.shape[3], 0, size[0] - change.shape[2])
-    luminance = functional.pad(luminance, extra, "replicate")
-    found, count = [], ORIENTATIONS + spectra.shape[1] - 1
-    for level, (step, filters) in enumerate(bands):
-        grid = min(2 * step, 8)
+    height, width = contrast.change.shape[2:]
+    canvas = _canvas(contrast.change, display)
+    bank = _bank(canvas)
+    weights = sensitivity(bank.frequencies, p) if being_fitted(p) else _sensitivity(canvas, p)
+    change = _spectra(contrast.change, weights)
+    texture = None if contrast.texture is None else _spectra(contrast.texture, weights)
+    surround = (0, canvas.width - width, 0, canvas.height - height)
+    luminance = functional.pad(contrast.luminance, surround, "replicate")
+
+    found = []
+    for level, (step, filters) in enumerate(bank.bands):
+        grid = min(2 * step, _filters.COARSEST)
+        frequency = display.frequency(level)
         # Large planes go singly: their memory is reused, where a stack's is fetched anew each time.
         singly = display.large and step == 1
-        changed, both = [], []
-        for which in [slice(c, c + 1) for c in range(count)] if singly else [slice(None)]:
-            response = _filters.channels(spectra, step, filters, which)
-            changed.append(power(response, grid // step))
-            if masks is not None:
-                masker = _filters.channels(masks, step, filters, which)
-                # Texture that the change removes, or that it adds, masks nothing.
-                powers = (power(z, grid // step) for z in (masker, masker + response))
-                both.append(torch.minimum(*powers))
-        here = luminance[..., grid // 2 :: grid, grid // 2 :: grid]
-        light = light_factor(here, display.frequency(level), p)[:, :count]
-        shared = (light * torch.cat(both, 1) + 1e-8).sqrt() if both else None
-        inside = math.ceil(change.shape[2] / grid), math.ceil(change.shape[3] / grid)
-        found.append(Octave(grid, light * torch.cat(changed, 1), shared, inside))
+        powers = _powers(change, texture, filters, step, grid, singly=singly)
+        light = light_factor(luminance[..., grid // 2 :: grid, grid // 2 :: grid], frequency, p)
+        light = light[:, : powers[0].shape[1]]
+        powers = [light * one for one in powers]
+
+        changed = powers[0]
+        masker = None
+        if texture is not None:
+            changed, masker = change_and_texture(changed, powers[1], powers[2], frequency, p)
+        if level == 0:
+            changed = changed * p.finest**2
+        inside = (math.ceil(height / grid), math.ceil(width / grid))
+        found.append(Octave(frequency, 2 ** (level + 1) / grid, grid, changed, masker, inside))
     return found
 
 
@@ -157,109 +166,116 @@ def _spectra(planes: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
     return torch.stack([luminance, red + red.new_full((), 1j) * blue], 1)
 
 
-def masking(bands: list[Octave], p: ParametersV2) -> list[torch.Tensor]:
-    """For each octave, the factor by which texture lowers sensitivity.
-
-    The division pools over orientations and neighbouring octaves (Foley 1994; Watson and Solomon
-    1997), so noise masks more than a grating. Luminance hardly masks colour.
-    """
-    if bands[0].texture is None:
-        return [band.change.new_ones(()) for band in bands]
-    own = [
-        blur(band.texture, _MASKER * 2 ** (level + 1) / band.grid)
-        for level, band in enumerate(bands)
-        if band.texture is not None
-    ]
-    pooled = [_by_kind(amplitude) for amplitude in own]
-    factors, finer = [], torch.zeros_like(pooled[0])
-    for level, band in enumerate(bands):
-        finer = _resized(finer, pooled[level])
-        others = finer
-        if level + 1 < len(bands):
-            others = others + p.from_coarser * _resized(pooled[level + 1], finer)
-        grey = pooled[level][:, :1]
-        pool = own[level][:, :ORIENTATIONS] + p.from_orientations * (grey + others[:, :1])
-        if own[level].shape[1] > ORIENTATIONS:
-            colour = p.colour_masking * (pooled[level] + others)[:, 1:] + p.from_luminance * grey
-            pool = torch.cat([pool, colour], 1)
-        raised = (1 + (p.masking * pool) ** 2) ** (-_GLIMPSE * p.masking_slope / 2)
-        # The factor is averaged, so gaps in the texture count: a lone edge hides little.
-        # The blank surround is no such gap.
-        rows, columns = band.inside
-        mean = blur(raised[..., :rows, :columns], _GAPS * 2 ** (level + 1) / band.grid)
-        extra = (0, pool.shape[3] - columns, 0, pool.shape[2] - rows)
-        factors.append(functional.pad(mean ** (1 / _GLIMPSE), extra, "replicate"))
-        finer = p.from_finer * (finer + pooled[level])
-    return factors
-
-
-def _by_kind(amplitude: torch.Tensor) -> torch.Tensor:
-    """Luminance, averaged over orientations, and colour."""
-    grey = amplitude[:, :ORIENTATIONS].mean(1, keepdim=True)
-    return torch.cat([grey, amplitude[:, ORIENTATIONS:]], 1)
-
-
-def _resized(planes: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-    return _resampled(planes, like.shape[2] / planes.shape[2])
-
-
-def _resampled(planes: torch.Tensor, factor: float) -> torch.Tensor:
-    if factor > 1:
-        return functional.interpolate(planes, scale_factor=factor, mode="bilinear")
-    return planes if factor == 1 else functional.avg_pool2d(planes, round(1 / factor))
+def _powers(
+    change: torch.Tensor,
+    texture: torch.Tensor | None,
+    filters: torch.Tensor,
+    step: int,
+    grid: int,
+    *,
+    singly: bool,
+) -> list[torch.Tensor]:
+    """One octave's power in the change and, if there is texture, in the two pictures."""
+    count = ORIENTATIONS + change.shape[1] - 1
+    groups = [slice(one, one + 1) for one in range(count)] if singly else [slice(None)]
+    changed = []
+    before = []
+    after = []
+    for which in groups:
+        response = _filters.channels(change, step, filters, which)
+        changed.append(power(response, grid // step))
+        if texture is not None:
+            reference = _filters.channels(texture, step, filters, which)
+            before.append(power(reference, grid // step))
+            after.append(power(reference + response, grid // step))
+    return [torch.cat(parts, 1) for parts in (changed, before, after) if parts]
 
 
 def responses(
-    before: torch.Tensor, after: torch.Tensor, display: Display, p: ParametersV2
+    reference: torch.Tensor, image: torch.Tensor, display: Display, p: ParametersV3
 ) -> torch.Tensor:
-    """N x octaves x rows x columns of blocks: the masked change, raised to the exponent."""
-    bands, blocks = octaves(*contrasts(before, after, display, p), display, p), []
+    """From encoded values in 0-1: the masked change, raised to the exponent of its pooling.
+
+    The result is N x planes x rows x columns of blocks. There is a plane for each octave, and a
+    last one for specks.
+    """
+    contrast = contrasts(linear_light(reference), linear_light(image), display, p)
+    bands = octaves(contrast, display, p)
+    blocks = []
     for band, factor in zip(bands, masking(bands, p), strict=True):
         raised = (band.change * factor**2 + 1e-20) ** (p.exponent / 2)
-        blocks.append(_resampled(raised.sum(1, keepdim=True), band.grid / BLOCK))
+        blocks.append(resampled(raised.sum(1, keepdim=True), band.grid / BLOCK))
+    if p.speck == 0:
+        return torch.cat([*blocks, torch.zeros_like(blocks[0])], 1)
+
+    if _is_grey(reference) and _is_grey(image):
+        reference = reference[:, :1]
+        image = image[:, :1]
+    raised = _specks.specks(reference, image, display.pixels_per_degree, display.white, p)
+    canvas = _canvas(raised, display)
+    surround = (0, canvas.width - raised.shape[3], 0, canvas.height - raised.shape[2])
+    blocks.append(resampled(functional.pad(raised, surround), 1 / BLOCK))
     return torch.cat(blocks, 1)
 
 
-def pooling(blocks: torch.Tensor, display: Display, p: ParametersV2) -> torch.Tensor:
+def pooling(blocks: torch.Tensor, display: Display, p: ParametersV3) -> torch.Tensor:
     """N x rows x columns: the score for each point of gaze.
 
     A Minkowski sum pools places, over a wider field for coarser patterns (Ashraf et al. 2024).
-    Energy then adds over octaves.
+    Energy then adds over the octaves and the specks.
     """
-    block, energy = BLOCK / display.pixels_per_degree, blocks.new_zeros(())
-    for level, octave in enumerate(blocks.unbind(1)):
+    block = BLOCK / display.pixels_per_degree
+    *by_octave, specks = blocks.unbind(1)
+    energy = blocks.new_zeros(())
+    for level, octave in enumerate(by_octave):
         fovea = p.fovea * (display.frequency(level) / _PIVOT) ** -p.fovea_slope
         energy = energy + _filters.near_gaze(octave, block, fovea, p.exponent) ** 2
+    if p.speck != 0:
+        energy = energy + _filters.near_gaze(specks, block, _specks.FOVEA, _specks.EXPONENT) ** 2
     return energy.sqrt()
+
+
+class _Canvas(NamedTuple):
+    """A picture with its surround: all that the filters depend on."""
+
+    height: int
+    width: int
+    pixels_per_degree: float
+    large: bool
+    dtype: torch.dtype
+    device: torch.device
+
+
+class _Bank(NamedTuple):
+    frequencies: torch.Tensor  # cycles a degree, at each place of the spectrum
+    bands: list[tuple[int, torch.Tensor]]  # for each octave, its sampling step and its filters
+
+
+def _canvas(planes: torch.Tensor, display: Display) -> _Canvas:
+    ppd = display.pixels_per_degree
+    height, width = _filters.padded(planes, round(_SURROUND * ppd) if display.large else 0)
+    return _Canvas(height, width, ppd, display.large, planes.dtype, planes.device)
 
 
 @functools.lru_cache(maxsize=2)
 @torch.inference_mode(False)  # what is cached must serve later gradients too
-def _bank(
-    height: int, width: int, ppd: float, large: bool, dtype: torch.dtype, device: torch.device
-) -> tuple[torch.Tensor, list[tuple[int, torch.Tensor]]]:
-    radius, angle = _filters.polar(height, width, dtype)
-    # A margin of safety: a checkerboard of single pixels counts as much as stripes of them.
-    f = radius.clamp(max=0.5) * ppd
-    oblique = _filters.oblique(f, angle) ** (2 - 4 * radius).clamp(0, 1)
-    luminance = _filters.oriented(angle, _TUNING) * oblique
-    if large:  # an oriented filter reaches without limit near 0 cycles, and could not be tiled
-        luminance = torch.lerp(
-            luminance, luminance[:, :1, :1], torch.exp(-((f / _UNORIENTED) ** 2))
-        )
-    planes = torch.cat([luminance, torch.full_like(radius, math.sqrt(2))[None]])
-    return f.to(device), _filters.octaves(planes, radius, ppd, device)
+def _bank(canvas: _Canvas) -> _Bank:
+    radius, angle = _filters.polar(canvas.height, canvas.width, canvas.dtype)
+    # A margin of safety: a checkerboard of single pixels counts as much as stripes of them. So
+    # frequency stops at that of the stripes, and the oblique effect fades out in the last octave.
+    f = radius.clamp(max=_NYQUIST) * canvas.pixels_per_degree
+    fading = (2 - 2 * radius / _NYQUIST).clamp(0, 1)
+    luminance = _filters.oriented(angle, _TUNING) * _filters.oblique(f, angle) ** fading
+    if canvas.large:  # an oriented filter reaches without limit near 0 cycles, and cannot be tiled
+        unoriented = luminance[:, :1, :1]
+        luminance = torch.lerp(luminance, unoriented, torch.exp(-((f / _UNORIENTED) ** 2)))
+    colour = torch.full_like(radius, math.sqrt(2))[None]
+    planes = torch.cat([luminance, colour])
+    bands = _filters.octaves(planes, radius, canvas.pixels_per_degree, canvas.device)
+    return _Bank(f.to(canvas.device), bands)
 
 
 @functools.lru_cache(maxsize=2)
 @torch.inference_mode(False)
-def _sensitivity(
-    height: int,
-    width: int,
-    ppd: float,
-    large: bool,
-    dtype: torch.dtype,
-    device: torch.device,
-    p: ParametersV2,
-) -> torch.Tensor:
-    return sensitivity(_bank(height, width, ppd, large, dtype, device)[0], p)
+def _sensitivity(canvas: _Canvas, p: ParametersV2) -> torch.Tensor:
+    return sensitivity(_bank(canvas).frequencies, p)

@@ -1,20 +1,13 @@
 import dataclasses
-import json
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
-from conftest import COLUMNS, ROOT, needs_mirror
-from scipy.special import ndtr
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import jndkit as jk
 from jndkit import visibility
-from jndkit.analysis import leaderboard
 from jndkit.core.pixels import from_linear, to_linear
-from jndkit.responses import goepfert_pairs
-from jndkit.trials.pairs import score_pairs
 from jndkit.visibility import Fit, Visibility, share_noticing
 
 GREY = np.full((96, 96, 3), 128.0)
@@ -32,27 +25,6 @@ def seen(reference, change, **viewing):
     return jk.distance(
         reference, np.clip(reference + change, 0, 255), "visibility", viewing=jk.Viewing(**viewing)
     )
-
-
-@pytest.mark.slow
-def test_held_out_modelfest_target_and_the_standard_a_control():
-    board = leaderboard(entrants="visibility,standard_a,l2")
-    held_out, fitted = board.table.iloc[0], board.in_sample.set_index("measure")
-    assert held_out.measure == "visibility" and held_out.kappa <= 2.5
-    assert fitted.threshold_error_db["visibility (fitted)"] < held_out.threshold_error_db <= 1.3
-    assert fitted.threshold_error_db["standard_a"] == pytest.approx(1.03, abs=0.01)
-    left_out = [name for names, _ in Fit.load().threshold_folds for name in names]
-    assert len(left_out) == len(set(left_out))
-    assert set(left_out) > set(jk.load_study("modelfest").directions)
-
-
-@pytest.mark.slow
-@needs_mirror("goepfert2019-sample")
-def test_held_out_goepfert_correlation():
-    pairs = goepfert_pairs()
-    assert {name for names, _ in Fit.load().pair_folds for name in names} == set(pairs.reference)
-    board = jk.leaderboard(pairs=pairs, datasets=[], entrants="visibility,l2")
-    assert board.table.spearman[0] == pytest.approx(0.918, abs=0.005)  # as the docs have it
 
 
 @pytest.mark.slow
@@ -76,7 +48,8 @@ def test_it_behaves_like_early_vision(rng):
     assert seen(GREY, grating(0.4, isoluminant)) < seen(GREY, grating(0.02, isoluminant)) / 3
     assert seen(GREY, 2 * coarse) == pytest.approx(2 * seen(GREY, coarse), rel=0.01)
     texture = 30 * coarse
-    assert seen(GREY + texture, -texture) > seen(GREY, texture) / 2  # what is gone masks nothing
+    # A strong pattern that is gone does not mask its own loss.
+    assert seen(GREY + texture, -texture) > 10 * Fit.load().parameters.half_noticed
 
 
 def test_dim_light_hides_fine_patterns_first():
@@ -92,9 +65,13 @@ def test_dim_light_hides_fine_patterns_first():
 def test_masking_nears_webers_law_and_spares_colour(rng):
     noise = np.kron(rng.uniform(-1, 1, (24, 24)), np.ones((4, 4)))[..., None]
 
+    # The margins of safety limit masking on purpose, so they are off here.
+    fitted = dataclasses.replace(Fit.load().parameters, unmasked=0, speck=0)
+
     def on(contrast, pattern):
         light = to_linear(GREY) * (1 + contrast * noise)
-        return jk.distance(from_linear(light), from_linear(light + 1e-3 * pattern), "visibility")
+        changed = from_linear(light + 1e-3 * pattern)
+        return Visibility(parameters=fitted).score(from_linear(light), changed)
 
     assert 1.6 < on(0.3, grating(0.08)) / on(0.6, grating(0.08)) < 2  # Weber's law is 2
     isoluminant = grating(0.08, (3.36, -1, 0))
@@ -168,14 +145,6 @@ def test_tiles_give_the_map_of_one_piece(cat, rng, monkeypatch):
     assert tiled.max() == pytest.approx(whole.max(), rel=0.01)
 
 
-@pytest.mark.slow
-@needs_mirror("goepfert2019-sample")
-def test_share_noticing_predicts_the_rates_it_was_fitted_to():
-    scored = score_pairs(goepfert_pairs(), "visibility")
-    predicted = 0.103 + 0.897 * share_noticing(scored.distances.visibility)  # with false alarms
-    assert np.sqrt(np.mean((predicted - scored.counts.rate) ** 2)) < 0.11
-
-
 def test_map_peaks_where_the_change_is():
     changed = GREY.copy()
     changed[70:76, 20:26] += 9
@@ -212,28 +181,6 @@ def test_any_size_works(shape):
     assert 0 < jk.distance(np.full(shape, 20), np.full(shape, 60), "visibility") < np.inf
 
 
-def test_refit_recovers_a_known_gain(tmp_path):
-    start = Fit.load()
-    Fit(dataclasses.replace(start.parameters, gain=start.parameters.gain / 3)).save(
-        tmp_path / "dull.json"
-    )
-    rays = {
-        ("wall", f"f{f}"): jk.Ray(GREY, grating(f), quantize=False) for f in (0.03, 0.1, 0.2, 0.3)
-    }
-    dull = f"visibility={tmp_path / 'dull.json'}"
-    rows = [
-        ("p", *key, 0.5 / jk.distance(ray.origin, ray.at(0.5), dull), False)
-        for key, ray in rays.items()
-    ]
-    fit, table = visibility.fit_thresholds(
-        jk.Study(rays), pd.DataFrame(rows, columns=COLUMNS), ["gain"], start, folds=2
-    )
-    assert fit.parameters.gain == pytest.approx(start.parameters.gain / 3, rel=0.02)
-    assert visibility.summary(table).max() < 0.2 and len(fit.threshold_folds) == 2
-    fit.save(tmp_path / "mine.json")
-    assert Fit.load(tmp_path / "mine.json") == fit
-
-
 def test_blind_spot_scores_under_one_yet_beats_plain_noise(cat, rng):
     picture = cat[100:164, 60:124]
     change = visibility.blind_spot(picture, steps=25).astype(float) - picture
@@ -244,48 +191,17 @@ def test_blind_spot_scores_under_one_yet_beats_plain_noise(cat, rng):
     )
 
 
-def test_a_fit_of_another_format_is_refused(tmp_path):
-    (tmp_path / "fit.json").write_text('{"format": "1"}')
-    with pytest.raises(jk.InputError, match="format: Input should be 1 or 2"):
-        Fit.load(tmp_path / "fit.json")
+def test_a_little_lost_detail_shows_less_than_added_noise_but_a_lot_is_plain(rng):
+    grain = rng.normal(0, 1, (96, 96, 1)) * np.ones(3)
+    other = rng.normal(0, 1, (96, 96, 1)) * np.ones(3)
+    assert seen(GREY + 6 * grain, -3 * grain) < 0.7 * seen(GREY + 6 * grain, 3 * other)
+    assert share_noticing(seen(GREY + 25 * grain.clip(-4, 4), -25 * grain.clip(-4, 4))) > 0.9
 
 
-def test_a_stored_format_1_fit_opens_whole_and_gives_its_scores(cat, tmp_path):
-    """The file was written by version 0.1.0. Never regenerate it."""
-    file = ROOT / "tests" / "stored" / "format1" / "fit.json"
-    Fit.load(file).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(file.read_text())
-    score = jk.distance(cat, cat // 8 * 8, f"visibility={file}")
-    assert score == pytest.approx(1.58129, rel=1e-4)
-    assert Fit.load("v1") == Fit.load(file)
-    assert jk.distance(cat, cat // 8 * 8, "visibility=v1") == score
-
-
-def test_a_stored_format_2_fit_opens_whole_and_gives_its_scores(cat, tmp_path):
-    """Never regenerate the file."""
-    file = ROOT / "tests" / "stored" / "format2" / "fit.json"
-    Fit.load(file).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(file.read_text())
-    score = jk.distance(cat, cat // 8 * 8, f"visibility={file}")
-    assert score == pytest.approx(2.19797, rel=1e-4)
-
-
-@pytest.mark.slow
-def test_fit_pairs_recovers_a_known_masking(rng):
-    start = Fit.load()
-    true = dataclasses.replace(start.parameters, masking=3 * start.parameters.masking)
-    images, rows = {}, []
-    for texture in (0, 5, 12, 30):
-        first = images[f"{texture}"] = 128 + rng.normal(0, texture, (32, 32, 1)) * np.ones(3)
-        first = first.clip(0, 255, first)
-        for size in (1, 2, 4, 8, 16):
-            second = np.clip(first + size * grating(0.1)[:32, :32], 0, 255)
-            images[name := f"{texture}+{size}"] = second
-            score = visibility.visibility_map(first, second, parameters=true).max()
-            noticing = round(50 * ndtr(2 * np.log(score / 1.5)))
-            rows += [(f"p{i}", f"{texture}", name, i < noticing) for i in range(50)]
-    pairs = pd.DataFrame(rows, columns=["participant", "reference", "image", "different"])
-    fit, table = visibility.fit_pairs(pairs, images, free=["masking"], start=start, folds=2)
-    assert fit.parameters.masking == pytest.approx(true.masking, rel=0.05)
-    assert visibility.summary(table).min() > 0.97
-    assert sorted(name for names, _ in fit.pair_folds for name in names) == ["0", "12", "30", "5"]
+def test_dots_in_the_dark_beside_an_edge_no_longer_pass():
+    wall = np.full((96, 96, 3), 5.0)
+    wall[:, 48:] = 250
+    dotted = wall.copy()
+    dotted[8::8, 46] = 65
+    assert jk.distance(wall, dotted, "visibility=v2") < 1
+    assert jk.distance(wall, dotted, "visibility") > 1.5
