@@ -1,147 +1,164 @@
 """Searching each ray for where a measure crosses its criterion.
 
-A distance is close to a power of the scale, so a few well-placed points do the work of a ladder.
-The criteria are not known ahead: each round takes the best ones so far, and adds a point wherever a
-crossing lies far from those measured. Rays of whole steps get their whole ladder.
+`jndkit.evaluate` scores a ladder of scales along each ray, but its threshold error depends only on
+the two rungs between which the measure crosses its best criterion. So the same ladder is used
+here, and few of its rungs are measured. The criterion is not known ahead: each round takes the best
+one so far, and measures one more rung wherever a crossing is not yet between measured neighbours.
+Rays of whole steps get their whole ladder.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
+from ..analysis.threshold_error import decibels
 from ..core.progress import counted
 from ..measures.measure import Measure
 from ..scoring.curve import Curve
-from ..scoring.sweeping import read, sweep_rays
-from ._thresholds import Misses, Thresholds
+from ..scoring.sweeping import ClientLike, Wanted, read, sweep_rays
+from ..stimuli import Ray
+from ._thresholds import AnsweredRay, Misses, Thresholds
 
-# Points lie at multiples of _GRID dB from people's threshold, so measures and runs can share them.
-_GRID, _LONGEST_STEP, _ROUNDS = 3, 15, 12
+_ROUNDS = 20  # far more than a measure that rises along its rays needs
+_LONGEST_STEP = 19  # dB beyond the measured rungs, where the curve is only a guess
+_STEEPEST = 8  # the log-log slope with which a curve is carried on, at most
+# The criterion for all sets has no whole ladder to agree with. Its crossing may lie this many dB
+# from a measured rung, or this share of the miss, since a large miss needs less precision.
+_NEAR = 4.5
+_SHARE_OF_MISS = 0.4
 
 
 class _Probe:
-    """What is known of one measure along one ray."""
+    """What is known of one measure along one ray. Rungs are indices into its ladder."""
 
-    def __init__(self, measure: Measure, threshold: float, limit: float) -> None:
-        self.measure, self.threshold, self.limit = measure, threshold, limit
-        self.lowest = min(limit * 1e-4, threshold / 10)
-        self.stepped = False
-        self.known: dict[float, float] = {}
-        self.wanted = {threshold}
+    def __init__(self, measure: Measure, ray: AnsweredRay) -> None:
+        self.measure = measure
+        self.stepped = ray.stepped
+        self.scales = (ray.coarse if measure.costly else ray.fine).astype(float)
+        self.threshold_db = decibels(np.array(ray.threshold))
+        self.known: dict[int, float] = {}
+        if self.stepped:
+            self.wanted = list(range(len(self.scales)))
+        else:
+            self.wanted = [int(np.abs(decibels(self.scales) - self.threshold_db).argmin())]
 
     def curve(self) -> Curve:
-        """The points measured, and their end slopes carried on to the ends of the ray."""
-        scales = np.array(sorted(self.known))
-        values = np.array([self.known[scale] for scale in scales])
+        """The rungs that are measured, and their end slopes carried on to the ends of the ray."""
+        rungs = sorted(self.known)
+        scales = self.scales[rungs]
+        values = np.array([self.known[rung] for rung in rungs])
         if self.stepped:
-            return Curve(scales, values, True)
+            return Curve(scales, values, stepped=True)
         values = np.maximum.accumulate(values)
+        points = dict(zip(scales, values, strict=True))
+        points[self.scales[0]] = _carried(scales[:2], values[:2], self.scales[0])
+        points[self.scales[-1]] = _carried(scales[::-1][:2], values[::-1][:2], self.scales[-1])
+        rising = sorted(points)
+        return Curve(np.array(rising), np.array([points[at] for at in rising]), stepped=False)
 
-        def carried(to: float, end: int, inner: int) -> float:
-            slope = 1.0
-            if len(scales) > 1 and min(values[end], values[inner]) > 0:
-                slope = np.log(values[end] / values[inner]) / np.log(scales[end] / scales[inner])
-            return values[end] * (to / scales[end]) ** min(slope, 8)
-
-        ends = []
-        if scales[0] > self.lowest:
-            ends.append((self.lowest, carried(self.lowest, 0, 1)))
-        if scales[-1] < self.limit:
-            ends.append((self.limit, carried(self.limit, -1, -2)))
-        points = np.array(sorted([*zip(scales, values, strict=True), *ends]))
-        return Curve(points[:, 0], points[:, 1], False)
-
-    def aim(self, curve: Curve, criteria: np.ndarray) -> None:
-        """Ask for one more point if a crossing, the furthest first, is too far from those known."""
+    def aim(self, curve: Curve, best: float, common: float) -> None:
+        """Ask for the next rung: for the set's `best` criterion, or then for the `common` one."""
         if self.stepped:
             return
-        have = np.sort(self._decibels(np.array([*self.known])))
-        zeros = [self._decibels(scale) for scale, value in self.known.items() if value == 0]
-        for crossing in sorted(self._decibels(curve.reaching(criteria)[0]), key=abs, reverse=True):
-            nearest = have[np.abs(have - crossing).argmin()]
-            if zeros and abs(crossing - (rise := have[have > max(zeros)].min(initial=999))) < 1e-6:
-                # Out of a zero there is no slope to go by, so halve the gap.
-                if rise - max(zeros) > 1.01 * _GRID / 2:
-                    self._ask((rise + max(zeros)) / 2)
-            elif len(have) == 1 or abs(crossing - nearest) > self._reach(crossing, have):
-                grid = _GRID * (2 if self.measure.network else 1)  # its three norms share a pass
-                step = np.clip(abs(crossing - nearest), grid, _LONGEST_STEP)
-                up = crossing > nearest if self.threshold < self.limit or len(have) > 1 else False
-                self._ask(grid * round((nearest + (step if up else -step)) / grid))
-            if self.wanted:
-                return
+        at_best, at_common = curve.reaching(np.array([best, common])).scale
+        self.wanted = self._next_rung(at_best)
+        if not self.wanted:
+            gap = np.abs(decibels(self.scales[list(self.known)] / at_common)).min()
+            miss = abs(decibels(at_common) - self.threshold_db)
+            if gap > max(_NEAR, _SHARE_OF_MISS * miss):
+                self.wanted = self._next_rung(at_common)
 
-    def _reach(self, crossing: float, have: np.ndarray) -> float:
-        """How far from a point, in dB, the curve is trusted. A large miss needs less precision."""
-        if self.measure.network or not self.measure.costly:  # networks' curves bend the most
-            return max(_GRID, abs(crossing) / 3)
-        return max(_GRID * (2 if have[0] < crossing < have[-1] else 1.5), 0.4 * abs(crossing))
+    def _next_rung(self, crossing: float) -> list[int]:
+        """One rung that closes in on the scale `crossing`; none if both around it are measured."""
+        ladder = decibels(self.scales)
+        crossing_db = decibels(np.array(crossing))
+        above = min(int(np.searchsorted(ladder, crossing_db - 1e-9)), len(ladder) - 1)
+        around = [rung for rung in {max(above - 1, 0), above} if rung not in self.known]
+        if not around:
+            return []
+        measured = sorted(self.known)
+        lower = [rung for rung in measured if rung < above]
+        if lower and self.known[lower[-1]] == 0 and above in self.known:
+            return [(lower[-1] + above) // 2]  # out of a zero there is no slope to go by
+        nearest = min(around, key=lambda rung: abs(ladder[rung] - crossing_db))
+        lowest = np.searchsorted(ladder, ladder[measured[0]] - _LONGEST_STEP)
+        highest = np.searchsorted(ladder, ladder[measured[-1]] + _LONGEST_STEP) - 1
+        return [int(np.clip(nearest, lowest, highest))]
 
-    def _ask(self, decibels: float) -> None:
-        scale = float(np.clip(self.threshold * 10 ** (decibels / 20), self.lowest, self.limit))
-        self.wanted |= {scale} - self.known.keys()
 
-    def _decibels(self, scale: Any) -> Any:
-        return 20 * np.log10(scale / self.threshold)
+def _carried(scales: np.ndarray, values: np.ndarray, to: float) -> float:
+    """A power law through one or two points, from the first of them to the scale `to`."""
+    slope = 1.0
+    if len(scales) > 1 and values.min() > 0:
+        slope = np.log(values[0] / values[1]) / np.log(scales[0] / scales[1])
+    return values[0] * (to / scales[0]) ** min(slope, _STEEPEST)
+
+
+_Place = tuple[int, int]  # of a ray: which set, and which of its rays
 
 
 def curves(
     sets: Sequence[Thresholds],
     measures: Mapping[str, Sequence[Sequence[Measure]]],
-    client: Any = None,
+    client: ClientLike = None,
     progress: bool = False,
 ) -> dict[str, list[list[Curve]]]:
     """A curve for each name, set and ray. `measures` gives the measure to use on each of those."""
-    probes = {
-        name: [
-            [
-                _Probe(m, *ends)
-                for m, ends in zip(used, s.rays[["scale", "limit"]].to_numpy(), strict=True)
-            ]
-            for s, used in zip(sets, by_set, strict=True)
-        ]
-        for name, by_set in measures.items()
-    }
-    found: dict[str, list[list[Curve]]] = {}
+    probes: dict[str, dict[_Place, _Probe]] = {name: {} for name in measures}
+    for name, by_set in measures.items():
+        for index, one in enumerate(sets):
+            for row, ray in enumerate(one.rays):
+                probes[name][index, row] = _Probe(by_set[index][row], ray)
+
+    found = {}
     for number in range(1, _ROUNDS + 1):
-        asking = [n for n, by_set in probes.items() if any(p.wanted for s in by_set for p in s)]
+        asking = [name for name in probes if any(one.wanted for one in probes[name].values())]
         if not asking:
             break
-        _measure(sets, [probes[name] for name in asking], client, f"Round {number}" * progress)
+        _measure(sets, [probes[name] for name in asking], client, f"Round {number}", progress)
         for name in asking:
-            found[name] = [[probe.curve() for probe in one] for one in probes[name]]
-            misses = Misses(sets, found[name])
-            for index, one in enumerate(probes[name]):
-                for probe, curve in zip(one, found[name][index], strict=True):
-                    probe.aim(curve, misses.criteria[[misses.best[index], misses.common]])
+            found[name] = _aim(sets, probes[name])
+    return found
+
+
+def _aim(sets: Sequence[Thresholds], probes: dict[_Place, _Probe]) -> list[list[Curve]]:
+    """One measure's curves so far. Each probe is told the criteria that they give."""
+    found: list[list[Curve]] = [[] for _ in sets]
+    for (index, _), probe in probes.items():
+        found[index].append(probe.curve())
+    misses = Misses(sets, found)
+    for (index, row), probe in probes.items():
+        best = misses.criteria[misses.best[index]]
+        probe.aim(found[index][row], best, common=misses.criteria[misses.common])
     return found
 
 
 def _measure(
-    sets: Sequence[Thresholds], probes: list[list[list[_Probe]]], client: Any, label: str
+    sets: Sequence[Thresholds],
+    probes: list[dict[_Place, _Probe]],
+    client: ClientLike,
+    label: str,
+    progress: bool,
 ) -> None:
-    """Measure every wanted point, building each ray once."""
-    asking = {
-        (index, row): waiting
-        for index, one in enumerate(sets)
-        for row in range(len(one.rays))
-        if (waiting := [by_set[index][row] for by_set in probes if by_set[index][row].wanted])
-    }
+    """Measure every wanted rung, building each ray once."""
+    waiting: dict[_Place, list[_Probe]] = {}
+    for of_measure in probes:
+        for place, probe in of_measure.items():
+            if probe.wanted:
+                waiting.setdefault(place, []).append(probe)
 
-    def jobs() -> Iterator[Any]:
-        for (index, row), waiting in asking.items():
-            ray, wanted = sets[index].ray(row), dict[str, set[float]]()
-            for probe in waiting:
-                if ray.quantize:
-                    probe.stepped, probe.wanted = True, {*np.arange(1.0, probe.limit + 1)}
-                wanted.setdefault(probe.measure.sweep.key, set()).update(probe.wanted)
-            yield (index, row), ray, {key: np.array(sorted(at)) for key, at in wanted.items()}
+    def jobs() -> Iterator[tuple[_Place, Ray, Wanted]]:
+        for index, row in sorted(waiting):
+            wanted: Wanted = {}
+            for probe in waiting[index, row]:
+                key = probe.measure.sweep.key  # a network's three norms share one
+                wanted[key] = np.union1d(wanted.get(key, []), probe.scales[probe.wanted])
+            yield (index, row), sets[index].ray(row), wanted
 
-    sweeps = (probe.measure.sweep for waiting in asking.values() for probe in waiting)
+    sweeps = [probe.measure.sweep for on_ray in waiting.values() for probe in on_ray]
     finished = sweep_rays(sweeps, jobs(), client)
-    for key, tables in counted(finished, label, len(asking), "ray", bool(label)):
-        for probe in asking[key]:
-            scales = sorted(probe.wanted)
-            probe.known |= zip(scales, read(probe.measure, tables, scales), strict=True)
-            probe.wanted = set()
+    for place, tables in counted(finished, label, len(waiting), "ray", shown=progress):
+        for probe in waiting[place]:
+            values = read(probe.measure, tables, probe.scales[probe.wanted])
+            probe.known.update(zip(probe.wanted, values, strict=True))
+            probe.wanted = []

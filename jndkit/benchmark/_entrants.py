@@ -2,54 +2,75 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from ..core import Viewing
 from ..measures import table
 from ..measures.measure import Measure
 from ..measures.requests import Request, built_in, fit_of
 
-# What a measure can have had of a set, from most to least. Only FITTED keeps it from a rank.
-FITTED, HELD_OUT, SEEN, UNSEEN = SEEING = "fitted", "held out", "seen", "unseen"
+if TYPE_CHECKING:
+    from ..visibility import Fit, Parameters
+
+# What a measure can have had of a set. Only FITTED keeps it from a rank.
+FITTED = "fitted"
+HELD_OUT = "held out"
+SEEN = "seen"
+UNSEEN = "unseen"
+SEEING = (FITTED, HELD_OUT, SEEN, UNSEEN)  # from most to least
 
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """A measure. A fit of `visibility` scores with the folds that left out what it is shown."""
+    """A measure. A fit of `visibility` scores with the folds that left out what it is shown.
+
+    In the methods, `data` names a set, and a `group` is a direction or, of `pairs`, a picture.
+    """
 
     request: Request
-    fit: Any = None
+    fit: "Fit | None" = None
     holding_out: Literal["conditions", "sets", "nothing"] = "conditions"
 
-    def fold(self, data: str, group: str, pairs: bool = False) -> Any:
-        """The parameters that never saw this direction or picture, or None if there are none."""
-        if self.holding_out == "sets":
-            folds, group = self.fit.set_folds, data
-        elif self.holding_out == "conditions" and self.fit.fitted_on.count(data) == 1:
-            # A fit that met a set twice set out from parameters that knew all of it.
-            folds = self.fit.pair_folds if pairs else self.fit.threshold_folds
-        elif self.holding_out == "conditions" and pairs and data not in self.fit.fitted_on:
-            folds = self.fit.pair_folds  # a user's pairs go by any name
-        else:
+    def fold(self, data: str, group: str, *, pairs: bool = False) -> "Parameters | None":
+        """The parameters that never saw this group, or None if there are none."""
+        if self.fit is None or self.holding_out == "nothing":
             return None
-        return next((found for names, found in folds if group in names), None)
+        times_fitted = self.fit.fitted_on.count(data)
+        left_out = group
+        if self.holding_out == "sets":
+            folds = self.fit.set_folds
+            left_out = data
+        elif pairs and times_fitted <= 1:  # a user's pairs go by any name
+            folds = self.fit.pair_folds
+        elif times_fitted == 1:
+            folds = self.fit.threshold_folds
+        else:  # a fit that met a set twice set out from parameters that knew all of it
+            return None
+        return next((found for names, found in folds if left_out in names), None)
 
-    def measure(self, viewing: Viewing, data: str, group: str, pairs: bool = False) -> Measure:
-        parameters = self.fold(data, group, pairs) or self.fit.parameters
-        return built_in("visibility", viewing, parameters=parameters)
+    def parameters(self, data: str, group: str, *, pairs: bool = False) -> "Parameters":
+        """Those of the fold for this group, or else of the whole fit."""
+        assert self.fit is not None
+        return self.fold(data, group, pairs=pairs) or self.fit.parameters
 
-    def seen(self, data: str, groups: Iterable[str], pairs: bool = False) -> str:
+    def measure(self, viewing: Viewing, data: str, group: str, *, pairs: bool = False) -> Measure:
+        return built_in("visibility", viewing, parameters=self.parameters(data, group, pairs=pairs))
+
+    def seen(self, data: str, groups: Iterable[str], *, pairs: bool = False) -> str:
+        """One of `SEEING`; or empty for a user's function, of which nobody can tell."""
         if self.fit is None:
-            if not (row := self._row):
-                return ""  # nobody can tell what a user's function has seen
-            return FITTED if data in row.fitted else SEEN if data in row.seen else UNSEEN
-        folded = [self.fold(data, group, pairs) is not None for group in groups]
+            if self._row is None:
+                return ""
+            if data in self._row.fitted:
+                return FITTED
+            return SEEN if data in self._row.seen else UNSEEN
+        folded = [self.fold(data, group, pairs=pairs) is not None for group in groups]
         # The fit's pictures are those in its folds; the rest of a set of pairs is new to it.
         if all(folded) or (pairs and any(folded)):
             return HELD_OUT
         if data in self.fit.fitted_on:
             return FITTED
-        # The released model's colour weights were set by hand, near those of castleCSF.
+        # The first model's colour weights were set by hand, near those of castleCSF.
         return SEEN if self.fit.name.startswith("v1") and data in table.CASTLECSF else UNSEEN
 
     @property
@@ -67,5 +88,6 @@ def entrants(requests: dict[str, Request]) -> dict[str, Entrant]:
     """The bundled fit also enters as it is, so that its in-sample figures can be shown."""
     found = {name: Entrant(request, fit_of(request)) for name, request in requests.items()}
     if requests.get("visibility") == "visibility":
-        found["visibility (fitted)"] = Entrant("visibility", found["visibility"].fit, "nothing")
+        fit = found["visibility"].fit
+        found["visibility (fitted)"] = Entrant("visibility", fit, holding_out="nothing")
     return found

@@ -1,102 +1,173 @@
-"""A study's human thresholds, and how far a measure's curves miss them."""
+"""A study's human thresholds, and how far a measure's curves miss them.
+
+The threshold error is that of `jndkit.analysis.threshold_error`. This module adds what only a
+benchmark has: several draws of noise for one condition, and one criterion for several sets.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..analysis.rays import RESAMPLES, answers_by_image, resampled
+from ..analysis.rays import RESAMPLES, RayAnswers, answers_by_image, resampled
+from ..analysis.threshold_error import Search, decibels, human_decibels, search
 from ..core import InputError
-from ..scoring import as_seen, measured
+from ..scoring._plans import ladder_scales
 from ..scoring.curve import Curve
+from ..scoring.viewing import as_seen, measured
 from ..stimuli import Ray
 from ..study import Study, clean
 
-_CRITERIA = 1500  # tried, besides the curves' own values
+_NOISE_RESAMPLES = RESAMPLES // 4  # a variance needs fewer than the ends of an interval
+
+
+@dataclass(frozen=True, eq=False)
+class AnsweredRay:
+    """One ray of a set, with people's threshold on it."""
+
+    image: str
+    condition: str  # rays of one condition differ only in their draw of noise
+    answers: RayAnswers
+    screens: np.ndarray  # its answers' pixels per degree, where those were measured
+    stepped: bool
+    fine: np.ndarray  # the ladder on which `jndkit.evaluate` scores a cheap measure
+    coarse: np.ndarray  # and a costly one
+
+    @property
+    def direction(self) -> str:
+        return self.answers.direction
+
+    @property
+    def threshold(self) -> float:
+        return self.answers.lognormal.value[0]
+
+    @property
+    def censored(self) -> bool:
+        return self.answers.lognormal.is_bound[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Thresholds:
-    """`rays` has `image, direction, condition, scale, censored, limit`.
-
-    Rays of one `condition` differ only in their draw of noise. `floor_db` is the error that
-    observer noise alone would give, and NaN where only means are known.
-    """
+    """A set of thresholds."""
 
     study: Study
-    rays: pd.DataFrame
-    floor_db: float
-    screens: list[np.ndarray]  # for each ray, its answers' pixels per degree, if measured
+    rays: list[AnsweredRay]
+    floor_db: float  # the error that observer noise alone gives; NaN where only means are known
 
     @classmethod
     def of(cls, study: Study) -> Self:
-        cohort, rows, draws = clean(study), [], []
+        cohort = clean(study)
         if cohort.simulated:
             raise InputError(f"{study.name} has a simulated cohort, which never ranks anything.")
-        had, screens = measured(cohort.answers), []
-        people, drawn = len(cohort.participants), hasattr(study, "conditions")
-        for image, groups in answers_by_image(cohort, RESAMPLES // 4 * (people > 1), 0):
+        screens = measured(cohort.answers)
+        people = len(cohort.participants)
+        images_are_draws = hasattr(study, "conditions")
+        rays = []
+        for image, groups in answers_by_image(cohort, _NOISE_RESAMPLES if people > 1 else 0):
             for group in groups:
-                scale, censored = group.lognormal
-                name = group.direction if drawn else f"{image}/{group.direction}"
-                rows.append((image, group.direction, name, scale[0], censored[0], group.limit))
-                screens.append(had[group.rows])
-                draws.append(20 * np.log10(np.nan_to_num(scale[1:] / scale[0], nan=1)))
-        # The criterion absorbs any shift that all rays share, hence the variance.
-        noise = np.var(draws, axis=0).mean() * people / (people - 1) if people > 1 else np.nan
-        columns = ["image", "direction", "condition", "scale", "censored", "limit"]
-        return cls(study, pd.DataFrame(rows, columns=columns), float(np.sqrt(noise)), screens)
+                ray = study.ray(image, group.direction)
+                smallest = group.scale[~group.gave_up].min(initial=group.limit)
+                answered = AnsweredRay(
+                    image=image,
+                    condition=group.direction if images_are_draws else f"{image}/{group.direction}",
+                    answers=group,
+                    screens=screens[group.rows],
+                    stepped=ray.quantize,
+                    fine=ladder_scales(ray, group.limit, smallest, costly=False),
+                    coarse=ladder_scales(ray, group.limit, smallest, costly=True),
+                )
+                rays.append(answered)
+        return cls(study, rays, _observer_noise(rays, people))
 
     def ray(self, row: int) -> Ray:
         """A ray, under the viewing that its observers had."""
-        ray = self.study.ray(*self.rays.loc[row, ["image", "direction"]])
-        return as_seen(self.study, ray, self.screens[row])
+        answered = self.rays[row]
+        ray = self.study.ray(answered.image, answered.direction)
+        return as_seen(self.study, ray, answered.screens)
 
-    @cached_property
     def conditions(self) -> pd.DataFrame:
         """A row a condition: its name, people's `threshold`, and the facts of its stimulus."""
         facts = {one.direction: one.facts for one in getattr(self.study, "conditions", [])}
-        first = self.rays.drop_duplicates("condition")
-        return pd.DataFrame(
-            {"condition": name, "threshold": scale, **facts.get(name, {})}
-            for name, scale in zip(first["condition"], first["scale"], strict=True)
-        )
+        rows = []
+        for ray in self.rays:
+            row = {"condition": ray.condition, "threshold": ray.threshold}
+            rows.append({**row, **facts.get(ray.condition, {})})
+        return pd.DataFrame(rows).drop_duplicates("condition", ignore_index=True)
 
-    @cached_property
     def averaging(self) -> np.ndarray:
         """Rays x conditions: the matrix that takes the mean over draws."""
-        which = pd.factorize(self.rays["condition"])[0]
-        return np.eye(which.max() + 1)[which] / np.bincount(which)
+        which, names = pd.factorize(np.array([ray.condition for ray in self.rays]))
+        return np.eye(len(names))[which] / np.bincount(which)
+
+
+def _observer_noise(rays: list[AnsweredRay], people: int) -> float:
+    if people < 2:
+        return np.nan
+    medians = np.array([ray.answers.lognormal.value for ray in rays])  # rays x resamples
+    shifts = decibels(np.nan_to_num(medians[:, 1:] / medians[:, :1], nan=1))
+    # The criterion absorbs any shift that all rays share, hence the variance.
+    return float(np.sqrt(shifts.var(axis=0).mean() * people / (people - 1)))
+
+
+class _Question(NamedTuple):
+    """The arguments of `search` for one set."""
+
+    curves: list[Curve]
+    human: np.ndarray  # dB
+    censored: np.ndarray
+    outside: np.ndarray  # whether people's threshold lies outside the ray
+
+
+def _question(one: Thresholds, curves: Sequence[Curve]) -> _Question:
+    groups = [ray.answers for ray in one.rays]
+    between_steps = any((group.scale % 1).any() for group in groups)
+    if between_steps:
+        curves = [curve.continuous() for curve in curves]
+    human = human_decibels(groups, curves)
+    censored = np.array([ray.censored for ray in one.rays])
+    return _Question(list(curves), human.db[0], censored, human.clipped)
+
+
+def _candidates(questions: list[_Question]) -> np.ndarray:
+    """The budgets that may be best for a set or for all together, and 1."""
+    budgets = [search(one.curves, one.human, one.censored).budgets for one in questions]
+    if len(questions) > 1:
+        curves = [curve for one in questions for curve in one.curves]
+        human = np.concatenate([one.human for one in questions])
+        censored = np.concatenate([one.censored for one in questions])
+        budgets.append(search(curves, human, censored).budgets)
+    return np.union1d(np.concatenate(budgets), [1.0])
 
 
 class Misses:
     """By how many dB a measure misses each condition of some sets, at every criterion.
 
-    A miss is positive where the criterion lets a visible change pass. Past a threshold that is only
-    a lower bound there is none.
+    A miss is positive where the criterion lets a visible change pass. `best`, `common` and `unit`
+    are indices into `criteria`: each set's best, the best for all sets, and the criterion 1.
     """
 
     def __init__(self, sets: Sequence[Thresholds], curves: Sequence[Sequence[Curve]]) -> None:
-        values = np.concatenate([curve.rising for one in curves for curve in one] + [[1.0]])
-        values = values[values > 0]
-        self.criteria = np.union1d(values, np.geomspace(values.min(), values.max(), _CRITERIA))
-        self.sets, self.by_set, self._clipped = sets, [], []
-        for one, along in zip(sets, curves, strict=True):
-            scales, clipped = zip(*(curve.reaching(self.criteria) for curve in along), strict=True)
-            misses = 20 * np.log10(np.transpose(scales) / one.rays["scale"].to_numpy())
-            censored = one.rays["censored"].to_numpy()
-            self.by_set.append(np.where(censored, np.minimum(misses, 0), misses) @ one.averaging)
-            self._clipped.append((np.transpose(clipped) | censored).any(axis=1))
+        questions = [_question(one, along) for one, along in zip(sets, curves, strict=True)]
+        self.criteria = _candidates(questions)
+        self.by_set = []  # for each set: criteria x conditions
+        self._clipped = []
+        for one, question in zip(sets, questions, strict=True):
+            reached = [curve.reaching(self.criteria) for curve in question.curves]
+            predicted = decibels(np.array([at.scale for at in reached]).T)
+            clipped = np.array([at.clipped for at in reached]).T
+            found = Search(self.criteria, predicted, clipped, question.censored)
+            self.by_set.append(found.misses(question.human) @ one.averaging())
+            self._clipped.append((clipped | question.outside).any(axis=1))
         squares = np.array([np.mean(misses**2, axis=1) for misses in self.by_set])
-        # Indices into `criteria`. For the one that serves all sets, each set weighs the same.
-        self.best, self.common = squares.argmin(axis=1), int(squares.mean(axis=0).argmin())
+        self.errors = np.sqrt(squares)  # sets x criteria
+        self.best = squares.argmin(axis=1)
+        self.common = int(squares.mean(axis=0).argmin())  # each set weighs the same
         self.unit = int(np.searchsorted(self.criteria, 1))
-        self.errors = np.sqrt(squares)
 
     def is_bound(self, index: int) -> bool:
+        """Whether a set's error is only a lower bound."""
         return bool(self._clipped[index][self.best[index]])
 
     def resampled(self) -> tuple[np.ndarray, np.ndarray]:
@@ -104,9 +175,11 @@ class Misses:
 
         Conditions are resampled, and every measure gets the same draws.
         """
-        squares = [
-            misses**2 @ resampled(misses.shape[1], RESAMPLES, seed).T / misses.shape[1]
-            for seed, misses in enumerate(self.by_set)
-        ]
-        each = np.sqrt([one.min(axis=0) for one in squares])
-        return each, np.sqrt(sum(squares).min(axis=0) / len(squares))  # type: ignore[union-attr]
+        each = []
+        total = np.zeros((len(self.criteria), RESAMPLES + 1))
+        for seed, misses in enumerate(self.by_set):
+            conditions = misses.shape[1]
+            squares = misses**2 @ resampled(conditions, RESAMPLES, seed).T / conditions
+            each.append(squares.min(axis=0))
+            total += squares
+        return np.sqrt(each), np.sqrt(total.min(axis=0) / len(self.by_set))

@@ -56,6 +56,7 @@ def leaderboard(
         show(board.table, csv)
         return
     print(board)
-    left_out = [name for name in TABLE if not named(name).licence]
-    if not datasets and (left_out := [n for n in left_out if n not in set(board.sets["data"])]):
+    ranked_on = set(board.sets["data"])
+    left_out = [name for name in TABLE if not named(name).licence and name not in ranked_on]
+    if left_out and not datasets:
         print(f"--download adds the sets that have no licence: {', '.join(left_out)}.")

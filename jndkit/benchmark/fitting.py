@@ -1,31 +1,27 @@
 """Moving a few parameters of `visibility` to fit one study, with cross-validation."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
-from scipy.optimize import approx_fprime, least_squares
-from scipy.special import ndtr
 from tqdm import tqdm
 
-from ..analysis import thresholds
-from ..core import InputError, PathLike, Viewing, choices
-from ..core.pixels import as_tensor
+from ..analysis.threshold_error import decibels
+from ..core import InputError, PathLike, Viewing
 from ..study import Study, clean
-from ..trials.pairs import Images, picture, rank_correlation, score_pairs
+from ..trials.pairs import Images, rank_correlation
 from ..visibility import Fit, Parameters, ParametersV2
-from ..visibility.model import Visibility
+from . import _stimuli
+from ._least_squares import Loss, Problem
 
 SENSITIVITY = ("gain", "high_cutoff", "steepness", "dip", "low_cutoff", "exponent", "fovea")
 MASKING = ("veil", "masking")
-_PRIOR = 0.3  # the cost of moving a parameter by a factor of e, so that idle ones stay put
 
-Pair = tuple[torch.Tensor, torch.Tensor, Viewing]
-Residuals = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# With few parameters free, the prior can be weak. A miss of a tenth in a rate weighs as 1 dB.
+_LOSS = Loss(prior=0.3, rate=10)
+_STEPS = 12
 
 
 def fit_thresholds(
@@ -36,28 +32,38 @@ def fit_thresholds(
     folds: int = 10,
     progress: bool = False,
 ) -> tuple[Fit, pd.DataFrame]:
-    """Move the `free` parameters so that each ray's threshold image scores 1.
+    """Move some parameters of `visibility` so that each ray's threshold image scores 1.
 
-    Returns the fit, and for each ray its score in dB: `fitted`, and `held_out` by the fold that
-    never saw its direction. Rays whose threshold is only a bound are left out. Pass
-    `start=Fit.load()` to refit today's model; without a start, the released one is fitted afresh.
+    Parameters
+    ----------
+    study : Study
+        Rays whose threshold is only a bound are left out.
+    responses : DataFrame or path, optional
+        By default they are the study's own.
+    free : sequence of str
+        The names of the parameters to move.
+    start : Fit, optional
+        Pass `Fit.load()` to refit today's model. Without it, the first model is fitted afresh.
+    folds : int
+        Of the cross-validation over directions. 1 skips it.
+    progress : bool
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    fit : Fit
+    table : pandas.DataFrame
+        For each `image` and `direction`, its score in dB: `fitted`, and `held_out` by the fold
+        that never saw the direction.
     """
+    if start is None:
+        start = Fit(Parameters())
     cohort = clean(study, responses)
-    rays = thresholds(cohort).query("estimator == 'lognormal' and bound == 'point'")
-    pairs = []
-    for row in rays.itertuples():
-        ray = study.ray(row.image, row.direction)
-        seen = ray.at(np.ceil(row.scale - 1e-9) if ray.quantize else row.scale)
-        pairs.append((as_tensor(ray.origin), as_tensor(seen), ray.viewing or study.viewing))
-    start = start or Fit(Parameters())
-    problem = _Problem(pairs, start.parameters, lambda rows, scores: 20 * np.log10(scores), free)
-    parameters, by_fold, table = problem.cross_validate(
-        start.parameters, rays["direction"], folds, progress
-    )
-    source = study.name + " (simulated cohort)" * cohort.simulated
-    fit = Fit(parameters, [*start.fitted_on, source], threshold_folds=by_fold)
-    named = rays[["image", "direction"]].reset_index(drop=True)
-    return fit, cohort.marked(named.join(20 * np.log10(table)))
+    shown, rays = _stimuli.at_thresholds(study, cohort)
+    found = _cross_validate(Problem(shown, start.parameters, free, _LOSS), folds, progress)
+    source = f"{study.name} (simulated cohort)" if cohort.simulated else study.name
+    fit = Fit(found.parameters, [*start.fitted_on, source], threshold_folds=found.folds)
+    return fit, cohort.marked(rays.join(found.scores.apply(decibels)))
 
 
 def fit_pairs(
@@ -71,107 +77,99 @@ def fit_pairs(
     name: str = "pairs",
     centre: float = 1.5,
 ) -> tuple[Fit, pd.DataFrame]:
-    """Move the `free` parameters so that scores predict how often people said "different".
+    """Move some parameters so that scores predict how often people said "different".
 
-    The link is a cumulative normal of log score, with a free slope. Half of the people notice at
-    the score `centre`, which is above 1 as they must search two pictures for an unknown change.
-    It is fixed: a free centre trades off against `masking`, and leaves the units adrift. The
-    bundled fit's own is `Fit.load().parameters.half_noticed`.
+    The link is a cumulative normal of log score, with a free slope.
 
-    Returns the fit, and each pair's `rate`, `fitted` score and `held_out` score, by the fold that
-    never saw its reference picture.
+    Parameters
+    ----------
+    pairs, images, viewing
+        As for `jndkit.evaluate_pairs`.
+    free : sequence of str
+        The names of the parameters to move.
+    start : Fit, optional
+        By default it is the bundled fit.
+    folds : int
+        Of the cross-validation over reference pictures. 1 skips it.
+    progress : bool
+        Whether to show a progress bar.
+    name : str
+        What the fit's `fitted_on` calls these pairs.
+    centre : float
+        The score at which half of the people notice. It is above 1, as they must search two
+        pictures for an unknown change. It is fixed: a free centre trades off against `masking`,
+        and leaves the units adrift. The bundled fit's is `Fit.load().parameters.half_noticed`.
+
+    Returns
+    -------
+    fit : Fit
+    table : pandas.DataFrame
+        For each `reference` and `image`: people's `rate`, the `fitted` score, and the score
+        `held_out` by the fold that never saw the reference.
     """
-    scored = score_pairs(pairs, "linf", images)
-    counts, trials = scored.counts, scored.trials
-    tensors: list[Any] = [
-        (*(as_tensor(picture(trials, images, file)) for file in names), viewing or Viewing())
-        for names in zip(counts["reference"], counts["image"], strict=True)
-    ]
-    guess = trials.loc[trials["identical"], "different"].mean() if trials["identical"].any() else 0
-    rate = counts["rate"].to_numpy()
+    if start is None:
+        start = Fit.load()
+    shown, rates = _stimuli.judged(name, pairs, images, viewing or Viewing())
+    loss = dataclasses.replace(_LOSS, centre=centre)
+    found = _cross_validate(Problem(shown, start.parameters, free, loss), folds, progress)
 
-    def residuals(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        def misses(slope: np.ndarray) -> np.ndarray:
-            return guess + (1 - guess) * ndtr(slope * np.log(scores / centre)) - rate[rows]
-
-        # In tenths, so that the prior weighs about as much here as it does against dB.
-        return 10 * least_squares(misses, 1.0).fun
-
-    start = start or Fit.load()
-    problem = _Problem(tensors, start.parameters, residuals, free)
-    parameters, by_fold, table = problem.cross_validate(
-        start.parameters, counts["reference"], folds, progress
-    )
-    # Threshold folds stay valid only where they agree with the new fit on what was moved.
-    moved = {key: getattr(parameters, key) for key in free}
-    kept = [(names, dataclasses.replace(p, **moved)) for names, p in start.threshold_folds]
-    if isinstance(parameters, ParametersV2):  # it was fitted to masked thresholds too
-        parameters, kept = dataclasses.replace(parameters, half_noticed=centre), []
-    fit = Fit(
-        parameters, [*start.fitted_on, name], kept if set(free) <= set(MASKING) else [], by_fold
-    )
-    return fit, counts[["reference", "image", "rate"]].join(table)
+    parameters = found.parameters
+    threshold_folds = []
+    if isinstance(parameters, ParametersV2):
+        parameters = dataclasses.replace(parameters, half_noticed=centre)
+    elif set(free) <= set(MASKING):
+        # The first model's thresholds were on a grey field, so its folds still hold for them.
+        moved = {key: getattr(parameters, key) for key in free}
+        for names, fold in start.threshold_folds:
+            threshold_folds.append((names, dataclasses.replace(fold, **moved)))
+    fit = Fit(parameters, [*start.fitted_on, name], threshold_folds, pair_folds=found.folds)
+    return fit, rates.join(found.scores)
 
 
 def summary(table: pd.DataFrame) -> pd.Series:
-    """RMS error in dB for `fit_thresholds`' table, or rank correlation for `fit_pairs`'."""
+    """Sum up a refit in one figure as `fitted`, and one as `held_out`.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `fit_thresholds` or `fit_pairs`.
+
+    Returns
+    -------
+    pandas.Series
+        The RMS score in dB for thresholds, or the rank correlation for pairs.
+    """
     scores = table[["fitted", "held_out"]].dropna(axis=1)
     if "rate" in table:
         return scores.apply(rank_correlation, second=table["rate"].to_numpy())
     return np.sqrt((scores**2).mean())
 
 
-class _Problem:
-    def __init__(
-        self, pairs: list[Pair], start: Parameters, residuals: Residuals, free: Sequence[str]
-    ) -> None:
-        for name in set(free) - vars(start).keys():
-            raise InputError(f"visibility has no parameter {name!r}. {choices(name, vars(start))}")
-        if len(pairs) <= len(free):
-            raise InputError(
-                f"{len(pairs)} measurements cannot fit {len(free)} parameters. Free fewer."
-            )
-        self.pairs, self.residuals, self.free = pairs, residuals, free
-        self._known: dict[tuple[Parameters, int], float] = {}
+class _CrossValidated(NamedTuple):
+    parameters: Parameters
+    folds: list[tuple[list[str], Parameters]]
+    scores: pd.DataFrame  # of each stimulus: `fitted` and `held_out`
 
-    def scores(self, parameters: Parameters, rows: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            for row in rows:
-                if (parameters, row) not in self._known:
-                    *pair, viewing = self.pairs[row]
-                    score = Visibility.under(viewing, parameters)(*pair)
-                    self._known[parameters, row] = max(float(score), 1e-9)
-        return np.array([self._known[parameters, row] for row in rows])
 
-    def solve(self, start: Parameters, rows: np.ndarray) -> Parameters:
-        """Least squares in the logarithms of the parameters. Every fold sets out from `start`."""
+def _cross_validate(problem: Problem, folds: int, progress: bool) -> _CrossValidated:
+    """The whole fit and each fold set out from the same start."""
+    if len(problem.shown) <= len(problem.free):
+        raise InputError(
+            f"{len(problem.shown)} measurements cannot fit {len(problem.free)} parameters. "
+            "Free fewer."
+        )
+    whole = problem.solve(problem.prior, problem.everything, _STEPS)
+    scores = pd.DataFrame({"fitted": np.exp(whole.scores), "held_out": np.nan})
+    groups = np.random.default_rng(0).permutation(pd.unique(problem.groups)).tolist()
+    count = min(folds, len(groups))
+    if count < 2:
+        return _CrossValidated(problem.parameters(whole.x), [], scores)
 
-        def moved(shifts: np.ndarray) -> Parameters:
-            values = [getattr(start, name) for name in self.free] * np.exp(shifts)
-            return dataclasses.replace(
-                start, **{n: float(f"{v:.6g}") for n, v in zip(self.free, values, strict=True)}
-            )
-
-        def misfit(shifts: np.ndarray) -> np.ndarray:
-            return np.concatenate(
-                [self.residuals(rows, self.scores(moved(shifts), rows)), _PRIOR * shifts]
-            )
-
-        # The step is well above float32's noise.
-        slopes = functools.partial(approx_fprime, f=misfit, epsilon=0.005)
-        found = least_squares(misfit, np.zeros(len(self.free)), slopes, ftol=2e-3, max_nfev=12)
-        return moved(found.x)
-
-    def cross_validate(
-        self, start: Parameters, groups: pd.Series, folds: int, progress: bool
-    ) -> tuple[Parameters, list[tuple[list[str], Parameters]], pd.DataFrame]:
-        rows, names = np.arange(len(groups)), np.random.default_rng(0).permutation(groups.unique())
-        parameters = self.solve(start, rows)
-        table = pd.DataFrame({"fitted": self.scores(parameters, rows), "held_out": np.nan})
-        count, by_fold = min(folds, len(names)), []
-        for fold in tqdm(range(count if count > 1 else 0), "Folds", disable=not progress):
-            left_out = groups.isin(names[fold::count]).to_numpy()
-            found = self.solve(start, rows[~left_out])
-            table.loc[left_out, "held_out"] = self.scores(found, rows[left_out])
-            by_fold.append((sorted(names[fold::count]), found))
-        return parameters, by_fold, table
+    by_fold = []
+    for fold in tqdm(range(count), "Folds", disable=not progress):
+        names = sorted(groups[fold::count])
+        left_out = np.isin(problem.groups, names)
+        x = problem.solve(problem.prior, ~left_out, _STEPS).x
+        scores.loc[left_out, "held_out"] = np.exp(problem.at(x, left_out).scores[left_out])
+        by_fold.append((names, problem.parameters(x)))
+    return _CrossValidated(problem.parameters(whole.x), by_fold, scores)

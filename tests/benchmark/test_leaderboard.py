@@ -9,12 +9,12 @@ import torch
 from conftest import ROOT, answers, dots_study, needs_mirror
 
 import jndkit as jk
-from jndkit import plots
 from jndkit.analysis import agreement
-from jndkit.benchmark import joint_fit
+from jndkit.benchmark import _stimuli, joint_fit, plots
+from jndkit.benchmark._least_squares import Stimulus
 from jndkit.scoring import score
 from jndkit.study import clean
-from jndkit.visibility import Fit, ParametersV2, Visibility
+from jndkit.visibility import Fit, ParametersV3, Visibility
 
 SIZES = [1, 4, 16, 64]
 
@@ -41,7 +41,7 @@ def test_errors_by_set_and_with_one_criterion_match_the_closed_form():
     assert board.plot().axes
 
 
-def test_the_search_finds_what_whole_ladders_find_with_few_points():
+def test_the_leaderboard_gives_the_figure_of_evaluate_from_few_points():
     calls = []
 
     def bent(reference, image):
@@ -52,12 +52,17 @@ def test_the_search_finds_what_whole_ladders_find_with_few_points():
     def blind_below_12(reference, image):
         return max(np.linalg.norm(image - reference) - 12, 0)
 
-    study = dots("mine", [40, 9, 10, 1.9])
-    found = jk.leaderboard([bent, blind_below_12], datasets=study, entrants=()).table
-    assert len(calls) <= 4 * len(SIZES) + 7  # vetting and timing take seven
-    whole = agreement(score(study, clean(study), [bent, blind_below_12]))
-    found, whole = (t.set_index("measure").threshold_error_db.sort_index() for t in (found, whole))
-    assert found.tolist() == pytest.approx(whole.tolist(), abs=0.3)
+    def levelling_off(reference, image):
+        return np.tanh(np.abs(image - reference) / 30).sum()
+
+    table = answers(d1=[36, 40, 45], d4=[8, 9, 11], d16=[9, 10, 12], d64=[1.7, 1.9, 2])
+    study = dots_study(SIZES, quantize=False, responses=table)
+    measures = [bent, blind_below_12, levelling_off, "l1", "ssim"]
+    found = jk.leaderboard(measures, datasets=study, entrants=()).table.set_index("measure")
+    assert len(calls) <= 5 * len(SIZES) + 7  # a ladder has 15; vetting and timing take 7
+    whole = jk.evaluate(study, measures=measures).agreement.set_index("measure")
+    expected = whole.threshold_error_db.to_dict()
+    assert found.threshold_error_db.to_dict() == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_study_of_whole_steps_with_give_ups_agrees_with_evaluate():
@@ -93,7 +98,7 @@ def test_a_fit_is_never_ranked_on_what_it_was_fitted_to(tmp_path):
     assert ranked["copy"] == ranked["visibility"] != apart["bare"] == apart["visibility (fitted)"]
     assert fit.name in board.table.fitted_on[0]
     cells = board.overview().set_index("measure").modelfest
-    assert cells["copy"].endswith("h") and cells["bare"].endswith("f")
+    assert cells["copy"].endswith("†") and cells["bare"].endswith("*")
 
 
 def test_what_cannot_be_ranked_on_is_refused():
@@ -121,7 +126,7 @@ def test_masking_is_held_out_and_draws_of_noise_count_once():
 
 @pytest.mark.slow
 def test_the_joint_fit_recovers_simulated_observers_and_its_folds_forget(monkeypatch):
-    true = ParametersV2(gain=200, dim=40)
+    true = ParametersV3(gain=200, dim=40)
     grey = torch.full((1, 1, 32, 32), 0.5)
 
     def stimuli(name):
@@ -131,19 +136,17 @@ def test_the_joint_fit_recovers_simulated_observers_and_its_folds_forget(monkeyp
                 viewing = jk.Viewing(peak_luminance=peak)
                 wave = 0.01 * torch.cos(2 * torch.pi * torch.arange(32) / period)
                 wave = wave / Visibility.under(viewing, true)(grey, grey + wave)
-                shown.append(
-                    joint_fit.Stimulus(name, f"{period} {peak}", (grey, grey + wave), viewing)
-                )
+                shown.append(Stimulus(name, f"{period} {peak}", (grey, grey + wave), viewing))
         return shown
 
-    monkeypatch.setattr(joint_fit, "stimuli", stimuli)
+    monkeypatch.setattr(_stimuli, "of_set", stimuli)
     fit = joint_fit.fit_benchmark(["dim", "bright"], folds=2)
 
     def error(parameters, name):
         scores = [Visibility.under(s.viewing, parameters)(*s.pair).item() for s in stimuli(name)]
         return np.abs(20 * np.log10(scores)).max()
 
-    assert error(fit.parameters, "dim") < 0.5 and error(ParametersV2(), "dim") > 5
+    assert error(fit.parameters, "dim") < 0.5 and error(ParametersV3(), "dim") > 5
     [without_dim] = [found for names, found in fit.set_folds if names == ["dim"]]
     assert error(without_dim, "dim") > 2 * error(fit.parameters, "dim")
     assert sum(len(names) for names, _ in fit.threshold_folds) == 12
