@@ -1,6 +1,7 @@
 """Classifiers on a tolerance space: regularity and continuity (section 4)."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from ..core import InputError
 from ._relation import Relation
 
 # A label for each point. Labels may be anything hashable; None and NaN together are one, NA.
-Labels = Sequence[Hashable] | np.ndarray | pd.Series
+Labels: TypeAlias = Sequence[Hashable] | np.ndarray | pd.Series
 
 _MOST_ENUMERATED = 1_000_000
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from ..core import InputError
 from ._relation import boolean_matrix
 
 # A set of features for each point, or a matrix of points by features.
-Features = Iterable[Iterable[Hashable]] | np.ndarray | sparse.sparray | sparse.spmatrix
+Features: TypeAlias = Iterable[Iterable[Hashable]] | np.ndarray | sparse.sparray | sparse.spmatrix
 
 
 class Incidence(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from scipy.sparse import csgraph
 
 from ..core import InputError, as_numbers
 
-Matrix = ArrayLike | sparse.sparray | sparse.spmatrix
+Matrix: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
 
 _BLOCK = 5_000_000  # neighbourhood entries compared at a time, which bounds memory
 _MOST_OPEN_SETS = 100_000
@@ -18,6 +19,10 @@ _MOST_OPEN_SETS = 100_000
 
 class Relation:
     """Points are numbered from 0, and a set of points is a sorted array of their numbers."""
+
+    adjacency: sparse.csr_array
+    weights: np.ndarray
+    points: Sequence[object] | np.ndarray | None
 
     def __init__(
         self,
