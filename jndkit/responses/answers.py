@@ -60,7 +60,7 @@ def read_responses(source: Source, columns: ColumnMapping = None) -> pd.DataFram
     cells.check(table, unanswered, "scale", "Give the scale, or mark the trial in gave_up.")
 
     tidy = table.assign(
-        participant=cells.names(table, "participant"),
+        participant=cells.participants(table),
         image=cells.names(table, "image", optional=is_guard),
         direction=direction.mask(is_guard, GUARD),
         scale=scale.mask(scale == np.inf),

@@ -1,12 +1,13 @@
 """From cells of text to typed columns, with errors that name the file and the row."""
 
+import unicodedata
 from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core import InputError
+from ..core import InputError, listing, warn
 from ._rows import as_text
 from .tables import place
 
@@ -46,6 +47,37 @@ def names(table: pd.DataFrame, column: str, optional: ArrayLike = False) -> pd.S
     text = texts(table[column])
     check(table, (text == "") & ~np.asarray(optional), column, "Fill it in, or delete the row.")
     return text
+
+
+def participants(table: pd.DataFrame) -> pd.Series:
+    """The ids. Two that differ only in letter case stay two people, with a warning."""
+    # A Mac may store an accent as a character of its own.
+    ids = names(table, "participant").str.normalize("NFC")
+    distinct = ids.drop_duplicates()
+    alike = distinct[distinct.map(_folded).duplicated(keep=False)]
+    if len(alike):
+        warn(
+            f"These ids are spelt almost alike, and count as different people: {listing(alike)}. "
+            "If one person has two, give them one."
+        )
+    return ids
+
+
+def in_one_spelling(text: pd.Series) -> pd.Series:
+    """Names hold in any letter case, so each takes the spelling that comes first."""
+    first: dict[str, str] = {}
+    spelling = {name: first.setdefault(_folded(name), name) for name in text.unique()}
+    return text.map(spelling)
+
+
+def _folded(name: str) -> str:
+    """Without what tells two typings of a name apart: case, forms of letters, and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def is_empty(column: pd.Series) -> pd.Series:
+    """A mask of the cells that hold nothing, or a program's word for it, such as `None`."""
+    return texts(column).str.casefold().isin(_EMPTY)
 
 
 def flags(table: pd.DataFrame, column: str, empty_is_no: bool = False, **words: bool) -> pd.Series:

@@ -6,10 +6,10 @@ from ..core import warn
 from ..core.applications import provided
 from ..stimuli.protocol import GUARD
 from .answers import COLUMNS, KEY, SHOWN, read_responses
-from .tables import ColumnMapping, Source, kept_rows, read_table
+from .tables import ColumnMapping, Source, kept_rows, plain, read_table
 
 # The columns that only a table of trials has.
-TRIAL_COLUMNS = ["correct", "present", "response", "chance"]
+TRIAL_COLUMNS = ["correct", "present", "response", "chance", "n_correct", "n_total"]
 
 
 def read_either(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
@@ -35,7 +35,7 @@ def holds_trials(table: pd.DataFrame) -> bool:
 
 def psychopy_scores(table: pd.DataFrame) -> list[str]:
     """The columns in which PsychoPy scored a key press, such as `key_resp.corr`."""
-    names = [name for name in table.columns if name.endswith(".corr")]
+    names = [name for name in table.columns if name.casefold().endswith(".corr")]
     # Recent versions write each score twice: as `keys.corr`, and as `loop.keys.corr`.
     copies = {name for name in names for other in names if name.endswith(f".{other}")}
     return [name for name in names if name not in copies]
@@ -59,8 +59,10 @@ def _maps_a_trial_column(columns: ColumnMapping) -> bool:
 
 
 def _has_outcomes(table: pd.DataFrame) -> bool:
-    names = {name.casefold() for name in table.columns}
-    return "correct" in names or {"present", "response"} <= names or bool(psychopy_scores(table))
+    names = {plain(name) for name in table.columns}
+    if "correct" in names or "ncorrect" in names or {"present", "response"} <= names:
+        return True
+    return bool(psychopy_scores(table))
 
 
 def _repeats_a_ray(table: pd.DataFrame) -> bool:

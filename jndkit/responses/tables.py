@@ -9,14 +9,16 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from ..core import InputError, PathLike, choices, listing, warn
 from ..core.tables import FORMULA
 from ._rows import SEPARATORS, Rows, readings
 
-Source = PathLike | pd.DataFrame
+Source: TypeAlias = PathLike | pd.DataFrame
 ColumnMapping = Mapping[str, str] | None
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json")
@@ -26,6 +28,10 @@ _NAMES_AN_ID = re.compile(r"(^|_)p?id$|Id$|ID$")
 # A number that loses nothing by being one: no leading zero, no more digits than a float holds,
 # and no comma that may mark thousands.
 _PLAIN_NUMBER = r"(?!-?[1-9]\d{0,2},\d{3}$)-?(0|[1-9]\d{0,14})([.,]\d+)?"
+
+
+class _NoTableError(InputError):
+    """A file can be read, but lacks a needed column or has no rows."""
 
 
 def read_table(
@@ -83,11 +89,16 @@ def kept_rows(table: pd.DataFrame, kept: pd.Series) -> pd.DataFrame:
     """The rows that the mask `kept` marks, numbered anew. They still know their places."""
     if kept.all():
         return table
+    return rows_at(table, np.flatnonzero(kept))
+
+
+def rows_at(table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
+    """The rows at these positions, which may repeat, numbered anew and with their places."""
     places = table.attrs.get("places", "").split("\0")
-    if len(places) != len(table):
+    if len(places) != len(table) or not places[0]:
         places = [place(table, index) for index in table.index]
-    part = table[kept].reset_index(drop=True)
-    _remember_places(part, itertools.compress(places, kept))
+    part = table.iloc[positions].reset_index(drop=True)
+    _remember_places(part, [places[position] for position in positions])
     return part
 
 
@@ -136,8 +147,16 @@ class _Header:
     ) -> None:
         self.required = required
         self.known = [*required, *optional]
-        self.mapping = _ours_to_theirs(dict(columns or {}), self.known)
-        self._ours = {plain(self.mapping.get(name, name)): name for name in self.known}
+        self.mapping = ours_to_theirs(columns, self.known)
+        self._ours = {plain(name): name for name in self.known if name not in self.mapping}
+        for ours, theirs in self.mapping.items():
+            rival = self._ours.get(plain(theirs))
+            if rival in self.mapping or rival in required:
+                raise InputError(
+                    f"The column {theirs!r} cannot be both {rival} and {ours}. If it names both, "
+                    "copy it under another name."
+                )
+            self._ours[plain(theirs)] = ours
 
     def rename(self, cells: Iterable[object]) -> list[str]:
         """Our name for each cell. A column that the mapping displaces is kept, renamed."""
@@ -159,14 +178,23 @@ class _Header:
         return [self.mapping.get(name, name) for name in needed if name not in names]
 
 
-def _ours_to_theirs(mapping: dict[str, str], ours: Sequence[str]) -> dict[str, str]:
+def ours_to_theirs(columns: ColumnMapping, ours: Sequence[str]) -> dict[str, str]:
     """The pandas habit is `{theirs: ours}`. The names themselves say which way was meant."""
+    mapping = dict(columns or {})
     unknown = [name for name in mapping if name not in ours]
     if not unknown:
         return mapping
     if not set(mapping.values()) <= set(ours):
         raise InputError(f"The column mapping has {unknown[0]!r}. {choices(unknown[0], ours)}")
-    return {our_name: their_name for their_name, our_name in mapping.items()}
+    turned: dict[str, str] = {}
+    for their_name, our_name in mapping.items():
+        if our_name in turned:
+            raise InputError(
+                f"The column mapping makes {our_name} of both {turned[our_name]!r} and "
+                f"{their_name!r}. Keep one."
+            )
+        turned[our_name] = their_name
+    return turned
 
 
 def _from_frame(frame: pd.DataFrame, header: _Header) -> pd.DataFrame:
@@ -191,12 +219,40 @@ def _read_folder(folder: Path, header: _Header) -> dict[Path, pd.DataFrame]:
     if not files:
         raise InputError(f"{folder} holds no table. Expected files that end in .csv or .xlsx.")
     parts = {}
+    aborted = {}
     for file in files:
-        part = _read_file(file, header)
+        try:
+            part = _read_file(file, header)
+        except _NoTableError as error:
+            if _holds_trials(file, header):
+                raise
+            aborted[file.name] = error
+            continue
         if "participant" not in part:
             part.insert(0, "participant", file.stem)
         parts[file] = part
+    if not parts:
+        raise next(iter(aborted.values()))
+    if aborted:
+        warn(
+            f"Files in {folder.name} that hold no table of answers, as an aborted session leaves "
+            f"them, are left out: {listing(aborted)}."
+        )
     return parts
+
+
+def _holds_trials(path: Path, header: _Header) -> bool:
+    """Whether a file that lacks a needed column has several rows under those that it does have."""
+    needed = {*header.required, *header.mapping} - {"participant"}
+    for _, rows in readings(path):
+        for _, cells in itertools.islice(rows, _ROWS_ABOVE_HEADER):
+            columns = [i for i, name in enumerate(header.rename(cells)) if name in needed]
+            if not columns:
+                continue
+            filled = [any(row[i] for i in columns if i < len(row)) for _, row in rows]
+            if sum(filled) > 1:  # a session that ended in its first trial has one
+                return True
+    return False
 
 
 def _read_file(path: Path, header: _Header) -> pd.DataFrame:
@@ -221,7 +277,7 @@ def _read_file(path: Path, header: _Header) -> pd.DataFrame:
     if not tables:
         closest = min(rejected_headers, key=lambda cells: len(header.missing(cells)), default=[])
         shown = listing(cell[:30] for cell in closest) or "nothing"
-        raise InputError(
+        raise _NoTableError(
             f"{path} has no column {listing(header.missing(closest))}. Its likeliest header is: "
             f"{shown}. Rename the columns, or pass a column mapping."
         )
@@ -246,7 +302,7 @@ def _table_below(path: Path, names: list[str], rows: Rows) -> pd.DataFrame:
         padding = [""] * (len(names) - len(cells))
         body[number] = cells[: len(names)] + padding
     if not body:
-        raise InputError(f"{path} has a header but no rows under it.")
+        raise _NoTableError(f"{path} has a header but no rows under it.")
     return pd.DataFrame(list(body.values()), index=list(body), columns=names, dtype=object)[named]
 
 

@@ -4,11 +4,23 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..core import warn
 from ..responses import cells
-from ..responses.tables import ColumnMapping, Source, columns_first, read_table, trial_rows
+from ..responses.tables import (
+    ColumnMapping,
+    Source,
+    columns_first,
+    ours_to_theirs,
+    read_table,
+    trial_rows,
+)
+from .exports import refuse_button_places
 
 PAIR = ["reference", "image"]
 COLUMNS = ["participant", *PAIR, "different"]
+
+_ENOUGH_TO_COMPARE = 20  # judgements of each kind
+_MOSTLY = 0.65  # beyond what people who guess would say
 
 
 def read_pairs(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
@@ -39,15 +51,32 @@ def read_pairs(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
     """
     table = read_table(source, required=COLUMNS, columns=columns)
     table = trial_rows(table, names=PAIR, answer=["different"])
+    their_answer = ours_to_theirs(columns, COLUMNS).get("different", "different")
+    refuse_button_places(table, "different", their_answer)
     tidy = table.assign(
-        participant=cells.names(table, "participant"),
+        participant=cells.participants(table),
         reference=cells.names(table, "reference"),
         image=cells.names(table, "image"),
         different=cells.flags(table, "different", different=True, same=False),
     )
+    _warn_if_upside_down(tidy)
     tidy = columns_first(tidy, COLUMNS)
     tidy.attrs["folder"] = _folder_of(source)
     return tidy
+
+
+def _warn_if_upside_down(table: pd.DataFrame) -> None:
+    with_itself = table["reference"] == table["image"]
+    identical = table.loc[with_itself, "different"]
+    others = table.loc[~with_itself, "different"]
+    if min(len(identical), len(others)) < _ENOUGH_TO_COMPARE:
+        return
+    if identical.mean() > _MOSTLY and identical.mean() > others.mean():
+        warn(
+            f"A picture was called different from itself in {identical.mean():.0%} of trials, and "
+            f"from another in {others.mean():.0%}. Check that the column different is not one that "
+            "means 'same'."
+        )
 
 
 def _folder_of(source: Source) -> str:

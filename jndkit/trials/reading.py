@@ -3,28 +3,31 @@
 import numpy as np
 import pandas as pd
 
-from ..core import InputError, listing, warn
+from ..core import InputError, warn
 from ..responses import cells
 from ..responses.answers import SHOWN
-from ..responses.either import TRIAL_COLUMNS, psychopy_scores, saved_once
+from ..responses.either import TRIAL_COLUMNS, saved_once
 from ..responses.tables import (
     ColumnMapping,
     Source,
     columns_first,
     kept_rows,
+    ours_to_theirs,
     place,
     read_table,
     trial_rows,
 )
 from ..stimuli.protocol import GUARD
+from . import exports, tallies
 
 
 def read_trials(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
     """Read forced-choice or yes/no trials, one row for each trial.
 
     The outcome is `correct` for a forced choice, or `present` and `response` for yes/no.
-    PsychoPy's `<component>.corr` stands in for `correct`. Rows without an outcome are left out,
-    with a warning. A trial without the change may have an empty `scale`.
+    PsychoPy's `<component>.corr` stands in for `correct`, and tallies of `n_correct` in `n_total`
+    become the trials that they count. Time-outs and rows without an outcome are left out, with a
+    warning. A trial without the change may have an empty `scale`.
 
     Parameters
     ----------
@@ -49,16 +52,35 @@ def read_trials(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
     1           a   cat      blur    8.0     True
     """
     table = read_table(source, required=SHOWN, optional=TRIAL_COLUMNS, columns=columns)
-    table = _with_outcome_column(table)
-    table = saved_once(_answered_trials(table))
+    mapping = ours_to_theirs(columns, [*SHOWN, *TRIAL_COLUMNS])
+    if tallies.holds_tallies(table):
+        table = tallies.as_trials(table)
+    elif "correct" not in mapping and "response" not in mapping:
+        score = exports.psychopy_outcome(table)
+        if score:
+            table = table.rename(columns={"correct": "correct_original", score: "correct"})
+            mapping["correct"] = score
+    if "correct" not in table and not {"present", "response"} <= set(table.columns):
+        raise InputError(
+            "The trials have no column correct, nor both present and response, nor tallies in "
+            "n_correct and n_total. Rename the column, or pass a column mapping."
+        )
+    outcome = "correct" if "correct" in table else "response"
+    their_outcome = mapping.get(outcome, outcome)
+    table = saved_once(_answered_trials(table, outcome))
+    exports.refuse_button_places(table, outcome, their_outcome)
+    exports.refuse_right_keys(table)
+    if outcome == "correct":
+        table = exports.without_timeouts(table, _correct(table), their_outcome)
+    tallies.warn_of_counts(table, outcome)
 
-    direction = cells.names(table, "direction")
+    direction = cells.in_one_spelling(cells.names(table, "direction"))
     is_catch = direction.str.casefold() == GUARD
     outcomes = _outcomes(table)
     tidy = table.drop(columns="gave_up", errors="ignore").assign(
         scale=_scales(table, outcomes, is_catch),
-        participant=cells.names(table, "participant"),
-        image=cells.names(table, "image", optional=is_catch),
+        participant=cells.participants(table),
+        image=cells.in_one_spelling(cells.names(table, "image", optional=is_catch)),
         direction=direction.mask(is_catch, GUARD),
     )
     tidy[outcomes.columns] = outcomes
@@ -70,24 +92,9 @@ def read_trials(source: Source, columns: ColumnMapping = None) -> pd.DataFrame:
     return columns_first(tidy, [*SHOWN, *outcomes.columns])
 
 
-def _with_outcome_column(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with a column `correct`, or with both `present` and `response`."""
-    if "correct" in table or {"present", "response"} <= set(table.columns):
-        return table
-    scores = psychopy_scores(table)
-    if len(scores) == 1:
-        return table.rename(columns={scores[0]: "correct"})
-    candidates = f"Several columns could hold it: {listing(scores)}. " if scores else ""
-    raise InputError(
-        f"The trials have no column correct, nor both present and response. {candidates}"
-        "Rename the column, or pass a column mapping."
-    )
-
-
-def _answered_trials(table: pd.DataFrame) -> pd.DataFrame:
-    outcome = "correct" if "correct" in table else "response"
+def _answered_trials(table: pd.DataFrame, outcome: str) -> pd.DataFrame:
     table = trial_rows(table, names=["image", "direction"], answer=[outcome])
-    blank = cells.texts(table[outcome]).str.casefold().isin(["", "none", "null", "na", "nan"])
+    blank = cells.is_empty(table[outcome])
     if blank.all():
         raise InputError(f"The trials' column {outcome} is empty. Map the one that holds answers.")
     if blank.any():
