@@ -10,7 +10,8 @@ from ..responses import cells
 from ..responses.answers import KEY, SHOWN
 from ..responses.tables import Source
 from ..stimuli.protocol import CATCH, GUARD
-from .psychometric import Counts, Curve, counted, fit_curves
+from .misfits import ADVICE, misfits
+from .psychometric import Counts, Curve, counted, fit_grids, likelihood_grid
 from .reading import read_trials
 
 
@@ -18,7 +19,8 @@ def fit_trials(trials: Source, chance: float = 0.5) -> pd.DataFrame:
     """Fit a psychometric function for each participant and ray, and return the thresholds.
 
     The threshold is where the curve, without lapses, is halfway from chance to 1. For yes/no
-    trials it is where d' = 1.
+    trials it is where d' = 1. Each fit is tested against its trials, and one that fails gets a
+    warning.
 
     Parameters
     ----------
@@ -36,6 +38,7 @@ def fit_trials(trials: Source, chance: float = 0.5) -> pd.DataFrame:
         - `bound`: "point"; or "upper" below the scales shown, and "lower" above them.
         - `gave_up`: true for a lower bound.
         - `standard_error_db`, `slope`, `lapse`, `chance` (empty for yes/no) and `trials`.
+        - `misfit`: how the trials contradict the fit, such as "below chance"; empty if they do not.
 
         Each catch trial stays a row of its own, with the direction `guard`, the `bound` "catch",
         and `gave_up` if it was missed.
@@ -58,10 +61,11 @@ def fit_trials(trials: Source, chance: float = 0.5) -> pd.DataFrame:
         table["pixels_per_degree"] = cells.numbers(table, "pixels_per_degree")
 
     answers = _thresholds(table[table["direction"] != GUARD])
+    _warn_of_misfits(answers)
     _warn_of_upper_bounds(answers)
     caught = catch_answers(table)
     if len(caught):
-        answers = pd.concat([answers, caught], ignore_index=True)
+        answers = pd.concat([answers, caught], ignore_index=True).fillna({"misfit": ""})
     stimuli_hash = _stimuli_hash(table)
     if stimuli_hash:
         answers["stimuli_hash"] = stimuli_hash
@@ -82,9 +86,11 @@ def _thresholds(trials: pd.DataFrame) -> pd.DataFrame:
     keys = groups.size().index.to_frame(index=False)
     counts = [_counts(rows) for _, rows in groups]
     people, _ = pd.factorize(keys["participant"])
-    curves = fit_curves(counts, people)
+    grids = [likelihood_grid(one) for one in counts]
+    curves = fit_grids(grids, people)
 
     answers = keys.join(pd.DataFrame(map(_answer, counts, curves)))
+    answers["misfit"] = misfits(counts, grids, people)
     if "pixels_per_degree" in trials:
         answers["pixels_per_degree"] = groups["pixels_per_degree"].median().to_numpy()
     if "gamut" in trials:
@@ -133,6 +139,15 @@ def _answer(counts: Counts, curve: Curve) -> dict[str, object]:
         "chance": counts.chance if counts.present is None else np.nan,
         "trials": counts.trials.sum(),
     }
+
+
+def _warn_of_misfits(answers: pd.DataFrame) -> None:
+    for kind, rows in answers[answers["misfit"] != ""].groupby("misfit", sort=False):
+        curves = rows["participant"] + " on " + rows["image"] + " " + rows["direction"]
+        warn(
+            f"Do not trust {len(rows)} of the {len(answers)} fitted thresholds: "
+            f"{listing(curves, most=6)}. {ADVICE[kind]} The column misfit marks them."
+        )
 
 
 def _warn_of_upper_bounds(answers: pd.DataFrame) -> None:

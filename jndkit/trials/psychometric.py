@@ -11,6 +11,7 @@ information: a participant has one lapse rate, and slopes resemble each other.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ _NEGLIGIBLE = 12  # a log likelihood this far below the best adds nothing to the
 _BEYOND_SHOWN_DB = 12
 # Lapse rates are exponential. Each point of their uneven grid stands for the stretch around it.
 _MEAN_LAPSE = 0.03
-_LOG_LAPSE_PRIOR = np.log(np.gradient(LAPSES)) - LAPSES / _MEAN_LAPSE
+LOG_LAPSE_PRIOR = np.log(np.gradient(LAPSES)) - LAPSES / _MEAN_LAPSE
 # Slopes are log-normal. Detection has a typical slope near 3, give or take a factor of 2, and a
 # study's slopes lie around theirs with one of these standard deviations, in natural logarithms.
 _TYPICAL_SLOPE = 3
@@ -43,7 +44,7 @@ _PRIOR_ROUNDS = 3  # the priors of slope and lapse depend a little on each other
 _MOST_LEVELS = 300  # past this, as QUEST gives, scales are rounded to 0.1 dB, which moves no fit
 _LARGEST_D_PRIME = 50  # long past certainty, and far from overflow
 _SCORING_STEPS = 6  # of the search for a criterion
-_TINY = 1e-300  # keeps a logarithm finite
+TINY = 1e-300  # keeps a logarithm finite
 
 
 def weibull(
@@ -89,11 +90,19 @@ class Curve(NamedTuple):
     lapse: float
 
 
-class _Grid(NamedTuple):
-    """One curve's likelihood, scaled to a peak of 1, as thresholds x `SLOPES` x `LAPSES`."""
+class Grid(NamedTuple):
+    """One curve's likelihood, as thresholds x `SLOPES` x `LAPSES`, divided by its peak."""
 
     log_thresholds: np.ndarray
     likelihood: np.ndarray
+    log_peak: float
+
+
+class SlopeFamilies(NamedTuple):
+    """Log-normal distributions of slopes, one of which a study's slopes are drawn from."""
+
+    shares: np.ndarray  # families x `SLOPES`; each row sums to 1
+    log_prior: np.ndarray  # of each family, up to a constant
 
 
 def counted(
@@ -124,12 +133,16 @@ def _rounded_to_tenths_of_db(scale: np.ndarray) -> np.ndarray:
 
 def fit_curves(curves: Sequence[Counts], people: np.ndarray) -> list[Curve]:
     """Fit all of a study's `curves`. `people` numbers each one's participant, from 0."""
-    grids = [_grid(counts) for counts in curves]
+    return fit_grids([likelihood_grid(counts) for counts in curves], people)
+
+
+def fit_grids(grids: Sequence[Grid], people: np.ndarray) -> list[Curve]:
+    """`fit_curves`, from each curve's `likelihood_grid`."""
     # How well each slope and lapse rate explain each curve, whatever its threshold.
     evidence = np.array([grid.likelihood.sum(axis=0) for grid in grids], dtype=float)
-    log_evidence = np.log(evidence + _TINY)  # curves x slopes x lapses
+    log_evidence = np.log(evidence + TINY)  # curves x slopes x lapses
 
-    lapse_priors = np.tile(_LOG_LAPSE_PRIOR, (len(curves), 1))
+    lapse_priors = np.tile(LOG_LAPSE_PRIOR, (len(grids), 1))
     for _ in range(_PRIOR_ROUNDS):
         for_slopes = logsumexp(log_evidence + lapse_priors[:, None, :], axis=2)
         slope_priors = _slope_priors(for_slopes)
@@ -142,41 +155,41 @@ def fit_curves(curves: Sequence[Counts], people: np.ndarray) -> list[Curve]:
     ]
 
 
-def fit(curves: Sequence[Counts], people: np.ndarray) -> np.ndarray:
-    """`fit_curves` as an array, with a row for each curve."""
-    return np.array(fit_curves(curves, people))
+@cache
+def slope_families() -> SlopeFamilies:
+    """A family for each centre on the grid of slopes, and for each spread."""
+    log_slopes = np.log(SLOPES)
+    centres = np.tile(log_slopes, len(_SLOPE_SPREADS))
+    spreads = np.repeat(_SLOPE_SPREADS, len(SLOPES))
+    z = (log_slopes - centres[:, None]) / spreads[:, None]
+    z_of_centres = (centres - np.log(_TYPICAL_SLOPE)) / np.log(_TYPICAL_SLOPE_FACTOR)
+    return SlopeFamilies(shares=softmax(-(z**2) / 2, axis=1), log_prior=-(z_of_centres**2) / 2)
 
 
 def _slope_priors(log_evidence: np.ndarray) -> np.ndarray:
     """Each curve's log prior over `SLOPES`, given all the other curves: curves x slopes.
 
-    A *family* is one log-normal distribution of slopes. The other curves say which families are
-    likely, so a curve with few trials takes their slope, and one with many keeps its own.
+    The other curves say which families of slopes are likely. So a curve with few trials takes
+    their slope, and one with many keeps its own.
     """
-    log_slopes = np.log(SLOPES)
-    centres = np.tile(log_slopes, len(_SLOPE_SPREADS))
-    spreads = np.repeat(_SLOPE_SPREADS, len(SLOPES))
-    z = (log_slopes - centres[:, None]) / spreads[:, None]
-    families = softmax(-(z**2) / 2, axis=1)  # families x slopes
-
-    from_own = np.log(softmax(log_evidence, axis=1) @ families.T + _TINY)  # curves x families
+    families = slope_families()
+    from_own = np.log(softmax(log_evidence, axis=1) @ families.shares.T + TINY)  # curves x families
     from_others = from_own.sum(axis=0) - from_own
-    z_of_centres = (centres - np.log(_TYPICAL_SLOPE)) / np.log(_TYPICAL_SLOPE_FACTOR)
-    family_weights = softmax(from_others - z_of_centres**2 / 2, axis=1)
-    return np.log(family_weights @ families + _TINY)
+    family_weights = softmax(from_others + families.log_prior, axis=1)
+    return np.log(family_weights @ families.shares + TINY)
 
 
 def _lapse_priors(log_evidence: np.ndarray, people: np.ndarray) -> np.ndarray:
     """Each curve's log prior over `LAPSES`, given its participant's other curves."""
     by_person = np.zeros((people.max() + 1, len(LAPSES)))
     np.add.at(by_person, people, log_evidence)
-    return _LOG_LAPSE_PRIOR + by_person[people] - log_evidence
+    return LOG_LAPSE_PRIOR + by_person[people] - log_evidence
 
 
-def _summary(grid: _Grid, log_slope_prior: np.ndarray, log_lapse_prior: np.ndarray) -> Curve:
+def _summary(grid: Grid, log_slope_prior: np.ndarray, log_lapse_prior: np.ndarray) -> Curve:
     with np.errstate(divide="ignore"):  # a likelihood of 0 is in order
-        log_likelihood = np.log(grid.likelihood)
-    posterior = softmax(log_likelihood + log_slope_prior[:, None] + log_lapse_prior)
+        log_values = np.log(grid.likelihood)
+    posterior = softmax(log_values + log_slope_prior[:, None] + log_lapse_prior)
 
     of_threshold = posterior.sum(axis=(1, 2))
     of_slope = posterior.sum(axis=(0, 2))
@@ -192,13 +205,18 @@ def _summary(grid: _Grid, log_slope_prior: np.ndarray, log_lapse_prior: np.ndarr
     )
 
 
-def _grid(counts: Counts) -> _Grid:
-    """The likelihood around the likely thresholds, which a coarser grid finds first."""
+def possible_log_thresholds(counts: Counts) -> np.ndarray:
+    """Even steps over all that the threshold's prior allows."""
     log_shown = np.log(counts.scale[counts.scale > 0])
     reach = _BEYOND_SHOWN_DB / DB
-    log_thresholds = np.linspace(log_shown.min() - reach, log_shown.max() + reach, _THRESHOLDS)
+    return np.linspace(log_shown.min() - reach, log_shown.max() + reach, _THRESHOLDS)
+
+
+def likelihood_grid(counts: Counts) -> Grid:
+    """The likelihood around the likely thresholds, which a coarser grid finds first."""
+    log_thresholds = possible_log_thresholds(counts)
     for _ in range(_ZOOMS):
-        coarse = _log_likelihood(counts, log_thresholds, SLOPES[::2], LAPSES[[0, -1]])
+        coarse = log_likelihood(counts, log_thresholds, SLOPES[::2], LAPSES[[0, -1]])
         profile = coarse.max(axis=(1, 2))
         likely = np.flatnonzero(profile > profile.max() - _NEGLIGIBLE)
         low = log_thresholds[max(likely[0] - 1, 0)]
@@ -206,12 +224,13 @@ def _grid(counts: Counts) -> _Grid:
         log_thresholds = np.linspace(low, high, _THRESHOLDS)
         if likely[-1] - likely[0] > _THRESHOLDS / 4:  # the peak is resolved
             break
-    values = _log_likelihood(counts, log_thresholds, SLOPES, LAPSES)
+    values = log_likelihood(counts, log_thresholds, SLOPES, LAPSES)
     # Single precision halves the memory that a study of thousands of curves takes.
-    return _Grid(log_thresholds, np.exp(values - values.max()).astype(np.float32))
+    likelihood = np.exp(values - values.max()).astype(np.float32)
+    return Grid(log_thresholds, likelihood, log_peak=values.max())
 
 
-def _log_likelihood(
+def log_likelihood(
     counts: Counts, log_thresholds: np.ndarray, slopes: np.ndarray, lapses: np.ndarray
 ) -> np.ndarray:
     """Thresholds x slopes x lapses. On the way there, the levels are a fourth axis."""
@@ -220,7 +239,7 @@ def _log_likelihood(
     lapse = lapses[:, None]
     if counts.present is None:
         return _binomial(counts, weibull(counts.scale, threshold, slope, lapse, counts.chance))
-    by_rule = [_binomial(counts, p) for p in shares_of_yes(counts, threshold, slope, lapse)]
+    by_rule = [_binomial(counts, p) for p in _shares_of_yes(counts, threshold, slope, lapse)]
     return logsumexp(by_rule, axis=0)
 
 
@@ -230,7 +249,7 @@ def _binomial(counts: Counts, p: np.ndarray) -> np.ndarray:
     return np.log(p) @ counts.hits + np.log1p(-p) @ (counts.trials - counts.hits)
 
 
-def shares_of_yes(
+def _shares_of_yes(
     counts: Counts, threshold: Numbers, slope: Numbers, lapse: Numbers
 ) -> list[np.ndarray]:
     """P(yes) at each level, for each rule by which the observer may have set the criterion.
