@@ -7,13 +7,14 @@ import pandas as pd
 
 from ..core import InputError, Viewing
 from ..core.display import Display
+from ..responses import cells
 from ..responses.either import holds_trials
 from ..responses.tables import Source
 from ..scoring import distance
 from ..scoring.viewing import as_seen, measured
 from ..stimuli.protocol import GUARD
 from ..study import Study
-from ..study.cleaning import as_given
+from ..study.cleaning import admitted
 from .pair_files import PAIR
 from .pairs import Images, picture
 
@@ -31,7 +32,7 @@ class Judgements:
     ----------
     trials : DataFrame
         `participant, attack, image, correct`; the pair's `visibility`; and `alarms`, which is the
-        participant's rate of false alarms, or NaN in a forced choice.
+        participant's rate of false alarms in so many `identical_trials`, or NaN in a forced choice.
     reasons : dict
         Why each excluded participant is excluded.
     conditions : str
@@ -45,12 +46,13 @@ class Judgements:
 
 def forced_choices(study: Study, responses: Source | None) -> Judgements:
     """The answers to a study of pairs, in which each direction is an attack."""
-    table = as_given(study, responses)
+    table, left_out = admitted(study, responses)
     if not holds_trials(table) or "present" in table:
         raise InputError("Expected forced-choice trials, with a column correct.")
-    reasons = _failed_catch_trials(study, table)
+    reasons = left_out | failed_catch_trials(study, table)
     trials = table[table["direction"] != GUARD].assign(alarms=np.nan, visibility=np.nan)
-    pixels_per_degree = measured(trials[~trials["participant"].isin(reasons)])
+    kept = trials[~trials["participant"].isin(reasons)]
+    pixels_per_degree = measured(kept)
 
     shown = trials.groupby(["image", "direction", "scale"]).groups
     for (image, attack, scale), rows in shown.items():
@@ -63,10 +65,11 @@ def forced_choices(study: Study, responses: Source | None) -> Judgements:
         "direction", key=lambda names: names.map(study.directions.index), kind="stable"
     )
     trials = in_study_order.rename(columns={"direction": "attack"})
-    return Judgements(trials, reasons, _display(study, pixels_per_degree))
+    return Judgements(trials, reasons, display_of(study, kept))
 
 
-def _failed_catch_trials(study: Study, table: pd.DataFrame) -> dict[str, str]:
+def failed_catch_trials(study: Study, table: pd.DataFrame) -> dict[str, str]:
+    """Why the study's rule drops each participant that it does, given a table of trials."""
     catch = table[table["direction"] == GUARD]
     if study.guard is None or catch.empty:
         return {}
@@ -81,11 +84,24 @@ def _failed_catch_trials(study: Study, table: pd.DataFrame) -> dict[str, str]:
     return reasons
 
 
-def _display(study: Study, pixels_per_degree: np.ndarray) -> str:
-    if np.isnan(pixels_per_degree).all():
-        return str(Display(study.viewing, study.protocol.magnification))
-    median = np.nanmedian(pixels_per_degree)
-    return f"Display: measured, at a median of {median:.3g} picture pixels a degree."
+def display_of(study: Study, trials: pd.DataFrame) -> str:
+    """A sentence that says whose display was measured, and what is assumed for the others."""
+    pixels_per_degree = pd.Series(measured(trials), index=trials["participant"])
+    by_person = pixels_per_degree.groupby("participant").median()
+    known = by_person.dropna()
+    if known.empty:
+        width = study.protocol.width_degrees
+        if width:
+            return f"Display (assumed): pictures {width:g}° wide. No screen was measured."
+        assumed = Display(study.viewing, study.protocol.magnification, stated=False)
+        return f"{assumed} No screen was measured."
+    median = f"a median of {pixels_per_degree.median():.3g} picture pixels a degree"
+    if len(known) == len(by_person):
+        return f"Display: measured, at {median}."
+    return (
+        f"Display: measured for {len(known)} of {len(by_person)} people, at {median}, which is "
+        "assumed for the others."
+    )
 
 
 def same_different(table: pd.DataFrame, images: Images, viewing: Viewing | None) -> Judgements:
@@ -111,13 +127,14 @@ def same_different(table: pd.DataFrame, images: Images, viewing: Viewing | None)
         if who not in alarms.index:
             reasons.setdefault(who, "saw no identical pair")
     for who, rate in alarms[alarms >= 0.5].items():
-        reasons[who] = f"called {rate:.0%} of identical pairs different"
+        reasons[who] = f"inattentive: called {rate:.0%} of identical pairs different"
 
     own_alarms = changed["participant"].map(alarms)
     trials = changed.assign(
-        attack=changed[naming[0]],
+        attack=cells.in_one_spelling(cells.names(changed, naming[0])),
         image=changed["reference"],
         alarms=own_alarms,
+        identical_trials=changed["participant"].map(identical["participant"].value_counts()),
         correct=(changed["different"] + 1 - own_alarms) / 2,
     )
     return Judgements(trials, reasons, str(Display.of(viewing, None, None, None)))
@@ -145,5 +162,6 @@ def _missed_obvious_pairs(changed: pd.DataFrame) -> dict[str, str]:
     reasons = {}
     for who, seen in changed[is_obvious].groupby("participant")["different"]:
         if len(seen) >= _FEWEST_OBVIOUS and seen.mean() <= 0.5:
-            reasons[who] = f"missed {1 - seen.mean():.0%} of the pairs that nearly all others saw"
+            missed = f"missed {1 - seen.mean():.0%} of the pairs that nearly all others saw"
+            reasons[who] = f"inattentive: {missed}"
     return reasons

@@ -1,90 +1,189 @@
-"""Testing a share correct against guessing, when both people and pictures are samples."""
+"""Testing a share correct against guessing, when both people and pictures are samples.
 
-from collections.abc import Iterable
+"Visible" says that somebody sees something, so the trials at hand can prove it. "Invisible" speaks
+of people and pictures that were not tried too, so it needs enough of both.
+"""
+
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import bdtr, ndtr, stdtr, stdtrit
 
 from ..analysis.estimators import wilson
+from .psychometric import TINY, Numbers
 
 CHANCE = 0.5
 MARGIN = 0.1  # a share correct within this of chance counts as invisible
-_LEVEL = 0.05  # of the tests
+LEVEL = 0.05  # of the tests
 
-_COHORTS = 300  # simulated for each size of a plan
-_MOST_PLANNED_PICTURES = 200  # more would add time, and no power
-_AMPLE_POWER = 0.95
+# A picture that was not tried may show the attack on every trial. People differ less than pictures
+# do: one who was not tried is taken to lie at most so many margins above chance.
+_KEENEST_PERSON_MARGINS = 3
+
+
+class Design(NamedTuple):
+    """The size of a study of pairs."""
+
+    people: int
+    pictures: int
 
 
 @dataclass(frozen=True)
 class ShareTest:
-    """The share correct, its 95% interval, the p of the equivalence test, and the verdict."""
+    """What one attack's trials show.
+
+    Attributes
+    ----------
+    correct, ci_low, ci_high : float
+        The share correct, and its 95% interval over people and pictures.
+    p_guessing : float
+        Two-sided, of the test that these people guessed on these pictures.
+    p_equivalent : float
+        Of the test that the share lies within the margin of chance, for people and pictures at
+        large.
+    verdict : str
+        "visible", "invisible" or "undecided".
+    """
 
     correct: float
     ci_low: float
     ci_high: float
+    p_guessing: float
     p_equivalent: float
     verdict: str
 
 
-def share_test(trials: pd.DataFrame, margin: float) -> ShareTest:
-    """Test one attack's trials: `participant, image, correct`."""
+def least_design(margin: float = MARGIN) -> Design:
+    """The fewest people and pictures from which an attack can be called invisible.
+
+    If one picture in five shows an attack on every trial, and the others never, the share correct
+    is 60%. It takes 14 pictures before a study meets such a one 19 times in 20.
+
+    >>> least_design(0.1)
+    Design(people=8, pictures=14)
+    """
+
+    def fewest(highest_share: float) -> int:
+        how_common = margin / (highest_share - CHANCE)
+        return max(math.ceil(math.log(LEVEL) / math.log(1 - how_common)), 2)
+
+    return Design(people=fewest(_keenest_person(margin)), pictures=fewest(1))
+
+
+def _keenest_person(margin: float) -> float:
+    return min(CHANCE + _KEENEST_PERSON_MARGINS * margin, 1)
+
+
+def share_test(trials: pd.DataFrame, margin: float, p_guessing: float | None = None) -> ShareTest:
+    """Test one attack's trials: `participant, image, correct`.
+
+    `p_guessing` is by default that of a forced choice.
+    """
     people, _ = pd.factorize(trials["participant"])
     pictures, _ = pd.factorize(trials["image"])
-    return _share_test(trials["correct"].to_numpy(float), people, pictures, margin)
+    return share_test_of_arrays(
+        trials["correct"].to_numpy(float), people, pictures, margin, p_guessing
+    )
 
 
-def _share_test(
-    correct: np.ndarray, people: np.ndarray, pictures: np.ndarray, margin: float
+def share_test_of_arrays(
+    correct: np.ndarray,
+    people: np.ndarray,
+    pictures: np.ndarray,
+    margin: float,
+    p_guessing: float | None = None,
 ) -> ShareTest:
     """`people` and `pictures` number each trial's participant and picture, from 0."""
     share = correct.mean()
-    effective_trials = _effective_trials(correct, people, pictures)
+    effective_trials = effective_size(correct, people, pictures)
     freedom = _degrees_of_freedom(people, pictures)
-    low, high = wilson(share, effective_trials, stdtrit(freedom, 1 - _LEVEL / 2))
+    low, high = wilson(share, effective_trials, stdtrit(freedom, 1 - LEVEL / 2))
 
-    # Two one-sided tests. The nearer edge of the margin gives the larger p, so it decides.
-    edge = CHANCE + margin
-    error_at_edge = np.sqrt(edge * (1 - edge) / effective_trials)
-    p_equivalent = float(stdtr(freedom, (abs(share - CHANCE) - margin) / error_at_edge))
+    if p_guessing is None:
+        # If everybody guesses, the trials are tosses of a coin, whoever answers and on whatever.
+        fewer = round(min(correct.sum(), len(correct) - correct.sum()))
+        p_guessing = min(2 * bdtr(fewer, len(correct), CHANCE), 1)
+    p_equivalent = equivalence_p(
+        share,
+        effective_trials,
+        freedom,
+        people=effective_count(people),
+        pictures=effective_count(pictures),
+        margin=margin,
+    )
 
-    if p_equivalent < _LEVEL:
+    least = least_design(margin)
+    is_large_enough = people.max() + 1 >= least.people and pictures.max() + 1 >= least.pictures
+    if is_large_enough and p_equivalent < LEVEL:
         verdict = "invisible"
-    elif low <= CHANCE <= high:
-        verdict = "undecided"
-    else:
+    elif share > CHANCE and p_guessing < LEVEL:
         verdict = "visible"
-    return ShareTest(share, low, high, p_equivalent, verdict)
+    else:
+        verdict = "undecided"
+    return ShareTest(share, low, high, float(p_guessing), float(p_equivalent), verdict)
 
 
-def _effective_trials(correct: np.ndarray, people: np.ndarray, pictures: np.ndarray) -> float:
+def equivalence_p(
+    share: Numbers,
+    effective_trials: Numbers,
+    freedom: Numbers,
+    people: Numbers,
+    pictures: Numbers,
+    margin: float,
+) -> np.ndarray:
+    """The larger p of two one-sided tests, each of which supposes the share to be on an edge.
+
+    A sample with a low share has often missed the few pictures, or people, that raise it. Then it
+    understates their spread too. So the upper test adds the variance that such missed ones would
+    bring, if they made up the whole gap to the edge: gap x (their share - edge) / sample size.
+    """
+    edge = CHANCE + margin
+    seen_variance = edge * (1 - edge) / effective_trials
+    p_lower = stdtr(freedom, (CHANCE - margin - share) / np.sqrt(seen_variance))
+
+    gap = edge - share
+    by_pictures = (1 - edge) / pictures
+    by_people = (_keenest_person(margin) - edge) / people
+    variance = seen_variance + np.maximum(gap, 0) * np.maximum(by_pictures, by_people)
+    # The added part is not estimated, which gives more degrees of freedom (Satterthwaite's rule).
+    p_upper = stdtr(freedom * (variance / seen_variance) ** 2, -gap / np.sqrt(variance))
+    return np.maximum(p_lower, p_upper)
+
+
+def effective_size(correct: np.ndarray, people: np.ndarray, pictures: np.ndarray) -> float:
     """The number of independent trials whose share would vary as much as this one.
 
     Trials of one person resemble each other, and so do those of one picture. The variance is
     therefore clustered both ways: that by people, plus that by pictures, less that by the cells
     which both have counted. It is never taken as smaller than any simpler estimate.
     """
-    share = correct.mean()
-    if share in (0, 1):  # no trial differs from another, so nothing shows how they cluster
+    if np.ptp(correct) == 0:  # no trial differs from another, so nothing shows how they cluster
         return len(correct)
     by_people = _clustered_variance(correct, people)
     by_pictures = _clustered_variance(correct, pictures)
     by_cells = _clustered_variance(correct, people * (pictures.max() + 1) + pictures)
     by_trials = _clustered_variance(correct, np.arange(len(correct)))
     two_way = by_people + by_pictures - by_cells
-    variance = max(two_way, by_people, by_pictures, by_cells, by_trials, 1e-300)
-    return share * (1 - share) / variance
+    share = correct.mean()
+    return share * (1 - share) / max(two_way, by_people, by_pictures, by_cells, by_trials, TINY)
 
 
 def _clustered_variance(correct: np.ndarray, cluster: np.ndarray) -> float:
     """The variance of the mean, if clusters are independent and their trials need not be."""
-    clusters = len(np.unique(cluster))
+    clusters = np.count_nonzero(np.bincount(cluster))
     if clusters == 1:
         return 0
     residuals = np.bincount(cluster, weights=correct - correct.mean())
     return float(residuals @ residuals / len(correct) ** 2 * clusters / (clusters - 1))
+
+
+def effective_count(cluster: np.ndarray) -> float:
+    """How many clusters of equal size these are worth (Kish's rule). Small ones count for less."""
+    sizes = np.bincount(cluster).astype(float)
+    return sizes.sum() ** 2 / (sizes @ sizes)
 
 
 def _degrees_of_freedom(people: np.ndarray, pictures: np.ndarray) -> int:
@@ -95,21 +194,21 @@ def _degrees_of_freedom(people: np.ndarray, pictures: np.ndarray) -> int:
     return min(sizes) - 1
 
 
-def people_needed(
-    pictures: int, repeats: int, margin: float, sizes: Iterable[int] = (3, 5, 8, 12, 20, 40, 80)
-) -> pd.DataFrame:
-    """`participants, power`: how often cohorts who only guess get the verdict "invisible"."""
-    rng = np.random.default_rng(0)
-    rows = []
-    for size in sizes:
-        design = (size, min(pictures, _MOST_PLANNED_PICTURES), repeats)
-        person, picture, _ = np.indices(design).reshape(3, -1)
-        verdicts = []
-        for _ in range(_COHORTS):
-            guesses = rng.integers(2, size=len(person))
-            verdicts.append(_share_test(guesses, person, picture, margin).verdict)
-        power = verdicts.count("invisible") / _COHORTS
-        rows.append({"participants": size, "power": power})
-        if power > _AMPLE_POWER:
-            break
-    return pd.DataFrame(rows)
+def p_of_same_different(trials: pd.DataFrame) -> float:
+    """Two-sided, of the test that "different" was said as often of identical pairs as of these.
+
+    It is the Cochran-Mantel-Haenszel test, which compares each person with themselves. `trials`
+    has `different`, and each participant's rate of `alarms` in so many `identical_trials`.
+    """
+    each = trials.groupby("participant").agg(
+        hits=("different", "sum"),
+        changed=("different", "size"),
+        alarms=("alarms", "first"),
+        identical=("identical_trials", "first"),
+    )
+    total = each["changed"] + each["identical"]
+    rate = (each["hits"] + each["alarms"] * each["identical"]) / total
+    excess = (each["hits"] - rate * each["changed"]).sum()
+    variance = (each["changed"] * each["identical"] * rate * (1 - rate) / (total - 1)).sum()
+    corrected = max(abs(excess) - 0.5, 0)  # for continuity
+    return 2 * ndtr(-corrected / np.sqrt(variance + TINY))

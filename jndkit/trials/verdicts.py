@@ -1,5 +1,7 @@
 """Whether people tell attacked pictures from clean ones: the share correct, by attack."""
 
+import html
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +13,13 @@ from ..core import InputError, Viewing, is_simulated, marked
 from ..core.results import Shown, with_interval
 from ..responses.tables import Source
 from ..study import Study, load_study
+from ..study.cleaning import who_was_kept, why_dropped
 from .judgements import forced_choices, same_different
 from .pair_files import read_pairs
 from .pairs import Images
-from .shares import CHANCE, MARGIN, people_needed, share_test
+from .sentences import finding
+from .shares import CHANCE, MARGIN, p_of_same_different, share_test
+from .sizes import people_needed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,8 +31,8 @@ class Detection(Shown):
     summary : DataFrame
         A row for each attack: the share `correct` and `d_prime`, with 95% intervals over people
         and pictures; `p_equivalent`, of the test that the share is within `margin` of a half; the
-        `verdict`; the share that `visibility` `predicted`; and the numbers of `people`,
-        `pictures` and `trials`.
+        `verdict`; the share that `visibility` `predicted`; the numbers of `people`, `pictures`
+        and `trials`; and `p_guessing`, of the test that everybody guessed.
     exclusions : DataFrame
         `participant, reason` for everybody who was left out.
     trials : DataFrame
@@ -44,6 +49,29 @@ class Detection(Shown):
     margin: float
     conditions: str
     _figure = "jndkit.trials.plots:detection"
+
+    def findings(self) -> list[str]:
+        """Say in words what the study shows.
+
+        Returns
+        -------
+        list of str
+            For each attack: its verdict, what that rests on, and what would settle it.
+        """
+        trials_of = self.trials.groupby("attack")
+        return [
+            finding(row, trials_of.get_group(row["attack"]), self.margin)
+            for _, row in self.summary.iterrows()
+        ]
+
+    def __repr__(self) -> str:
+        paragraphs = [textwrap.fill(text, width=100) for text in self.findings()]
+        return "\n\n".join([super().__repr__(), *paragraphs])
+
+    def _repr_html_(self) -> str:
+        paragraphs = "".join(f"<p>{html.escape(text)}</p>" for text in self.findings())
+        findings = f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs}</div>'
+        return super()._repr_html_() + findings
 
     def plan(self) -> pd.DataFrame:
         """The chance that so many people show an invisible attack to be so, on these pictures.
@@ -78,11 +106,12 @@ class Detection(Shown):
                 "Verdict": rows["verdict"],
             }
         )
+        kept = who_was_kept(self.trials["participant"].nunique(), self.exclusions)
         caption = (
-            f"{self.trials['participant'].nunique()} people, after {len(self.exclusions)} were "
-            "excluded. Intervals are 95%, over people and pictures. 'Invisible' means within "
-            f"{100 * self.margin:g} points of chance, by two one-sided tests at 5%. 'Pred.' is the "
-            f"share correct that visibility predicts. {self.conditions}"
+            f"{kept} Guessing is 50% correct. Intervals are 95%, over people and pictures. "
+            f"'Invisible' means within {100 * self.margin:g} points of guessing, by two one-sided "
+            "tests at 5%, and 'visible' better than guessing without that. 'Pred.' is the share "
+            f"correct that visibility predicts. {self.conditions}"
         )
         return marked(table, is_simulated(rows)), caption
 
@@ -114,7 +143,8 @@ def detection(
     Returns
     -------
     Detection
-        The verdicts, and the trials and people that they rest on.
+        The verdicts, and the trials and people that they rest on. An attack is called invisible
+        only from enough people and pictures: 8 and 14 at the default margin.
     """
     if not 0 < margin < 0.5:
         raise InputError(f"The margin is {margin!r}. Expected a share between 0 and 0.5, as 0.1.")
@@ -126,12 +156,10 @@ def detection(
         judged = same_different(read_pairs(source), images, viewing)
 
     kept = judged.trials[~judged.trials["participant"].isin(judged.reasons)]
-    if kept.empty:
-        raise InputError(
-            f"No trial of an attack is left, after {len(judged.reasons)} people were excluded."
-        )
-    rows = [_summary(trials, margin) for _, trials in kept.groupby("attack", sort=False)]
     exclusions = pd.DataFrame(sorted(judged.reasons.items()), columns=["participant", "reason"])
+    if kept.empty:
+        raise InputError(f"No trial of an attack is left. {why_dropped(exclusions)}".strip())
+    rows = [_summary(trials, margin) for _, trials in kept.groupby("attack", sort=False)]
     simulated = is_simulated(kept)
     return Detection(
         summary=marked(pd.DataFrame(rows), simulated),
@@ -144,7 +172,10 @@ def detection(
 
 def _summary(trials: pd.DataFrame, margin: float) -> dict[str, object]:
     """One attack's row of the summary."""
-    test = share_test(trials, margin)
+    if "identical_trials" in trials:
+        test = share_test(trials, margin, p_guessing=p_of_same_different(trials))
+    else:
+        test = share_test(trials, margin)
     return {
         "attack": trials["attack"].iloc[0],
         "correct": test.correct,
@@ -159,6 +190,7 @@ def _summary(trials: pd.DataFrame, margin: float) -> dict[str, object]:
         "people": trials["participant"].nunique(),
         "pictures": trials["image"].nunique(),
         "trials": len(trials),
+        "p_guessing": test.p_guessing,
     }
 
 
@@ -180,7 +212,7 @@ def _predicted(trials: pd.DataFrame) -> float:
     """The share correct if those whom `visibility` expects to notice do, and the others guess."""
     from ..visibility import share_noticing
 
-    noticing = share_noticing(trials["visibility"].to_numpy()).mean()
+    noticing = np.asarray(share_noticing(trials["visibility"].to_numpy())).mean()
     # Somebody who would have said "different" anyway gains nothing by noticing.
     false_alarms = trials["alarms"].fillna(0).mean()
     return CHANCE + noticing * (1 - false_alarms) / 2

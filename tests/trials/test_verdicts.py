@@ -1,0 +1,192 @@
+"""Verdicts on attacks: their errors on simulated studies, and what they say in words."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from cells import run_cells, said
+from conftest import needs_mirror
+from scipy.stats import binomtest, chi2_contingency, norm
+
+import jndkit as jk
+from jndkit.datasets import goepfert_pairs
+from jndkit.stimuli import project
+from jndkit.trials import detection
+from jndkit.trials.shares import least_design, p_of_same_different, share_test
+from jndkit.trials.sizes import design_to_show_invisible, people_needed, people_to_show_visible
+
+
+def simulated(rng, shares, people, pictures, repeats):
+    """`shares` is the true share correct: a number, a row of pictures, or a column of people."""
+    who, shown, _ = np.indices((people, pictures, repeats)).reshape(3, -1)
+    correct = rng.random(len(who)) < np.broadcast_to(shares, (people, pictures))[who, shown]
+    return pd.DataFrame({"participant": who, "image": shown, "correct": correct})
+
+
+# In each, the true share correct is 0.6, on the edge of the margin.
+POPULATIONS = {
+    "even": lambda rng, n, m: 0.6 + rng.uniform(-0.1, 0.1, (n, 1)) + rng.uniform(-0.1, 0.1, m),
+    "skewed pictures": lambda rng, n, m: 0.5 + 0.5 * rng.beta(0.5, 2, m),
+    "plain pictures": lambda rng, n, m: np.where(rng.random(m) < 1 / 5, 1, 0.5),
+    "keen people": lambda rng, n, m: np.where(rng.random((n, 1)) < 1 / 3, 0.8, 0.5),
+}
+
+
+@pytest.mark.parametrize("design", [(8, 14, 10), (12, 20, 5)])
+@pytest.mark.parametrize("population", POPULATIONS)
+def test_an_attack_at_the_margin_is_rarely_called_invisible(rng, population, design):
+    verdicts = []
+    for _ in range(300):
+        shares = POPULATIONS[population](rng, *design[:2])
+        verdicts.append(share_test(simulated(rng, shares, *design), 0.1).verdict)
+    assert verdicts.count("invisible") <= 0.075 * 300
+
+
+def test_the_least_design_is_where_the_worst_case_is_missed_in_under_5_percent():
+    assert least_design(0.1) == (8, 14)
+    assert 0.8**14 < 0.05 < 0.8**13 and (2 / 3) ** 8 < 0.05 < (2 / 3) ** 7
+    assert least_design(0.05).pictures == 29 and min(least_design(0.49)) == 2
+
+
+@pytest.mark.parametrize(
+    ("people", "pictures", "verdict"),
+    [(8, 14, "invisible"), (7, 200, "undecided"), (200, 13, "undecided"), (1, 1, "undecided")],
+)
+def test_only_the_least_design_or_more_shows_an_attack_invisible(rng, people, pictures, verdict):
+    trials = simulated(rng, 0.5, people, pictures, 10)
+    trials["correct"] = trials.index % 2 == 0
+    assert share_test(trials, 0.1).verdict == verdict
+
+
+def test_people_with_one_trial_each_do_not_make_up_the_least_design(rng):
+    trials = simulated(rng, 0.5, 10, 20, 10)
+    trials = trials[(trials.participant == 0) | ~trials.duplicated("participant")]
+    assert share_test(trials.assign(correct=trials.index % 2 == 0), 0.1).verdict == "undecided"
+
+
+@pytest.mark.parametrize("people", [1, 2, 3, 10])
+def test_any_number_of_people_can_show_an_attack_visible(rng, people):
+    for share in (0.8, 1):
+        trials = simulated(rng, share, people, 4, 10)
+        test = share_test(trials, 0.1)
+        assert test.verdict == "visible" and 0 <= test.ci_low <= test.ci_high <= 1
+        exact = binomtest(int(trials.correct.sum()), len(trials)).pvalue
+        assert test.p_guessing == pytest.approx(exact)
+
+
+def test_same_different_guessing_is_tested_as_a_table_of_two_by_two():
+    trials = pd.DataFrame({"participant": "a", "different": np.arange(400) < 120})
+    p = p_of_same_different(trials.assign(alarms=0.22, identical_trials=300))
+    assert p == pytest.approx(chi2_contingency([[120, 280], [66, 234]]).pvalue, rel=0.02)
+
+
+@pytest.mark.parametrize("start", [(1, 20, 9), (15, 1, 10), (5, 5, 10), (8, 14, 1)])
+def test_the_advised_study_does_settle_it(rng, start):
+    trials = simulated(rng, 0.5, *start)
+    people, pictures = design_to_show_invisible(trials, 0.1)
+    session = max(start[1] * start[2], pictures)
+    assert people + pictures < 70
+
+    # The new people, and the new pictures of the old ones.
+    who = np.repeat(np.arange(people), session)
+    whole = pd.DataFrame({"participant": who, "image": np.arange(len(who)) % pictures})
+    new = whole[whole.groupby("participant").cumcount() >= (who < start[0]) * start[1] * start[2]]
+    verdicts = []
+    for _ in range(100):
+        added = new.assign(correct=rng.random(len(new)) < 0.5)
+        verdicts.append(share_test(pd.concat([trials, added]), 0.1).verdict)
+    assert verdicts.count("invisible") >= 80
+
+
+def test_the_people_advised_for_a_visible_attack_show_it(rng):
+    people = people_to_show_visible(0.65, trials_each=10)
+    verdicts = [share_test(simulated(rng, 0.65, people, 5, 2), 0.1).verdict for _ in range(200)]
+    assert 0.75 < verdicts.count("visible") / 200 < 0.92
+
+
+def test_no_number_of_people_makes_up_for_few_pictures():
+    assert people_needed(13, 10, 0.1).power.max() == 0
+    assert people_needed(20, 9, 0.1).power.max() > 0.95
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    clean = np.random.default_rng(0).integers(10, 240, (4, 16, 16, 3), dtype=np.uint8)
+    attacks = {"<b>seen": list(clean + 9), "unseen": list(clean + 1), "upset": list(clean + 5)}
+    compared = jk.compare(list(clean), attacks, "linf", magnification=4)
+    return jk.load_study(compared.study(tmp_path_factory.mktemp("pairs") / "study"))
+
+
+def answers_to(study):
+    seen, unseen, upset = study.directions
+    trials = pd.concat(study.trials(who).assign(participant=who) for who in ("a", "b", "lazy"))
+    turn = trials.groupby(["participant", "direction"]).cumcount()
+    is_caught = (trials.direction == "guard") & (trials.participant != "lazy")
+    correct = (trials.direction == seen) | ((trials.direction == unseen) & (turn % 2 == 0))
+    assert not correct[trials.direction == upset].any()
+    return trials.assign(correct=correct | is_caught)
+
+
+def test_the_result_answers_the_question_in_words(study):
+    result = detection(study, answers_to(study))
+    seen, unseen, upset = result.findings()
+    assert "visible. 2 people judged 4 pictures, and 100% of 120 answers" in seen
+    assert "too small to say how often other people" in seen
+    assert unseen.startswith("unseen: undecided.") and "Guessing gives 50%" in unseen
+    assert "at least 8 people and 14 pictures" in unseen
+    assert re.search(r"\d+ more people and \d+ more pictures would settle it", unseen)
+    assert upset.startswith("upset: undecided.") and "swapped" in upset
+    printed = " ".join(repr(result).split())
+    assert unseen in printed and "2 of 3 kept. Dropped: 1 failed the catch trials" in printed
+    assert "<b>" not in result._repr_html_()
+
+
+def test_a_display_that_nobody_measured_is_called_assumed(study):
+    trials = answers_to(study)
+    assert detection(study, trials).conditions.startswith("Display (assumed)")
+    some = trials.assign(pixels_per_degree=np.where(trials.participant == "a", 12, np.nan))
+    assert "measured for 1 of 2 people" in detection(study, some).conditions
+    assert "assumed" not in detection(study, trials.assign(pixels_per_degree=12)).conditions
+
+
+def test_notebook_12_reports_the_findings_and_who_was_left_out(study, tmp_path):
+    trials = answers_to(study)
+    trials.to_csv(tmp_path / "trials.csv", index=False)
+    names = run_cells(
+        12, study=str(study.folder), responses=str(tmp_path / "trials.csv"), out=str(tmp_path)
+    )
+    assert "2 of 3 kept" in said(names) and "would settle it" in said(names)
+    report = (names["run"].folder / "report.html").read_text()
+    assert "Guessing gives 50%" in report and "Display (assumed)" in report
+
+
+def test_same_different_judgements_give_the_same_table(cat, rng):
+    rates = {"none": 0.1, "strong": 0.97, "faint": 0.1}
+    images = {}
+    for i in range(16):
+        clean = cat[15 * i : 15 * i + 16, 60:76]
+        for name, sd in {"none": 0, "strong": 9, "faint": 1}.items():
+            images[f"{name}{i}"] = project(clean + rng.normal(0, sd, clean.shape))
+    rows = [
+        (who, f"none{i}", f"{name}{i}", rng.random() < {"yes": 1, "no": 0}.get(who, rate), name)
+        for who in [*map(str, range(30)), "yes", "no"]
+        for name, rate in rates.items()
+        for i in range(16)
+    ]
+    table = pd.DataFrame(rows, columns=["participant", "reference", "image", "different", "attack"])
+    result = detection(table, images=images)
+    assert set(result.exclusions.participant) == {"yes", "no"}
+    assert result.summary.verdict.tolist() == ["visible", "invisible"]
+    kept = table[~table.participant.isin(["yes", "no"])]
+    said_different = kept.groupby("attack").different.mean()
+    expected = norm.ppf(said_different["strong"]) - norm.ppf(said_different["none"])
+    assert result.summary.d_prime[0] == pytest.approx(expected)
+
+
+@pytest.mark.slow
+@needs_mirror("goepfert2019-sample")
+def test_goepferts_attacks_are_both_visible():
+    summary = detection(goepfert_pairs()).summary.set_index("attack")
+    assert (summary.verdict == "visible").all()
+    assert summary.correct["BIM"] > summary.correct["BIM_ENTROPY"]
