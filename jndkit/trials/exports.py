@@ -109,9 +109,11 @@ def without_timeouts(table: pd.DataFrame, correct: pd.Series, score: str) -> pd.
     signs = signs[_text(table["direction"]) != GUARD].reindex(table.index, fill_value=False)
     timed_out = signs.any(axis=1)
     if timed_out.any():
+        telling = signs.columns[signs.any()]
+        first = place(table, timed_out.idxmax())
         warn(
             f"Time-outs are left out, and not counted as errors: {timed_out.sum()} of {len(table)} "
-            f"trials, going by {listing(signs.columns[signs.any()])}. The first: {place(table, timed_out.idxmax())}."
+            f"trials, going by {listing(telling)}. The first: {first}."
         )
     return kept_rows(table, ~timed_out)
 
