@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from ..core import InputError, sha256, write_atomic
-from ..core.freshness import versions as versions  # TRANSITION
 from . import locks
 from ._report import publish
 from .record import RECORDS, Record, current, records, steady
