@@ -24,7 +24,7 @@ from small_networks import patches, trained
 from torch import Tensor, nn
 
 from jndkit.audit import robustness
-from jndkit.visibility import Visibility
+from jndkit.visibility import Fit, Visibility
 
 BUDGETS = {
     "plain": {"linf": [2, 4, 8], "l2": [64, 128, 256], "visibility": [0.25, 0.5, 1]},
@@ -138,3 +138,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     found = [row for name in sys.argv[1:] or BUDGETS for row in rows(name)]
     print(pd.DataFrame(found).to_markdown(index=False))
+    print(f"\nFit of visibility: {Fit.load().name}.")

@@ -24,7 +24,7 @@ _NAME_COLUMNS = ["image", "file", "filename", "filepath", "path", "name", "id"]
 _NAME_COLUMNS += ["image_id", "image_name", "image_path", "image_file", "img", "picture"]
 
 # A line of a file with no header, as in ImageNet's lists: a label, after a name or alone.
-_BARE_LINE = re.compile(r"(?:(?P<name>[^,;\t]+?)[,;\t ]+)?(?P<label>\d+(?:\.\d+(?:e[+-]\d+)?)?)")
+_BARE_LINE = re.compile(r"(?:(?P<name>[^,;\t]+?)[,;\t ]+)?(?P<label>\d+(?:\.\d+(?:[eE][+-]\d+)?)?)")
 
 
 class Listed(NamedTuple):
@@ -86,11 +86,12 @@ def _from_file(file: Path) -> Listed:
 
 def _from_bare_lines(text: str, source: str) -> Listed | None:
     """For a file with no header, or one that heads only the labels, as pandas saves an index."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    has_header = bool(lines) and lines[0].strip(',;\t"').lower() in _LABEL_COLUMNS
+    lines = [line.replace('"', "").strip(",;\t ") for line in text.splitlines()]
+    lines = [line for line in lines if line]
+    has_header = bool(lines) and lines[0].lower() in _LABEL_COLUMNS
     body = lines[1:] if has_header else lines
     matches = [match for match in map(_BARE_LINE.fullmatch, body) if match]
-    names = [match["name"].strip('"') for match in matches if match["name"]]
+    names = [match["name"] for match in matches if match["name"]]
     if not body or len(matches) != len(body) or len(names) not in (0, len(body)):
         return None
     classes = class_numbers([float(match["label"]) for match in matches], source)

@@ -46,6 +46,7 @@ def labels_in(pictures, text, name="labels.csv"):
         ("l.csv", "ImageId,TrueLabel,TargetClass\nc,1,5\na,2,5\nb.1,0,5"),
         ("l.csv", "image,label\na,2\nc,1\na,2\nb.1,0"),
         ("l.csv", "c.png,1\na.png,2\nb.1.png,0"),
+        ("l.csv", '"c.png","1",\n,,\n"a.png","2",\n"b.1.png","0.0E+00",'),
         ("l.txt", "val/c.png 1\nval/a.png 2\nval/b.1.png 0\n"),
         ("l.txt", "2.000e+00\n0.000e+00\n1.000e+00\n"),
         ("l.csv", ",label\n0,2\n1,0\n2,1"),
