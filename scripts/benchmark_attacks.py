@@ -1,7 +1,7 @@
 """jndkit's search beside foolbox's attacks and a plain penalty attack: pictures left robust.
 
     pip install foolbox
-    python scripts/benchmark_attacks.py [plain] [adversarial] [resnet18]
+    python scripts/benchmark_attacks.py [plain] [adversarial] [resnet18] [linf] [l2] [visibility]
 
 Each picture counts at the least distance that any of a rival's attacks found. jndkit's attacks are
 8-bit pictures, and the rivals' are not. So each rival is counted twice: as it is, and after its
@@ -11,7 +11,7 @@ pictures are rounded to 8 bits, which can undo them.
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import foolbox
@@ -109,10 +109,16 @@ def left_robust(distances: np.ndarray, budgets: list[float]) -> str:
     return ", ".join(str((distances > budget * (1 + FLOAT_ERROR)).sum()) for budget in budgets)
 
 
+def chosen(names: Collection[str]) -> list[str]:
+    """Those that the command line names, or else all of them."""
+    return [name for name in names if name in sys.argv[1:]] or list(names)
+
+
 def rows(name: str) -> Iterator[dict[str, str]]:
     subject = subject_called(name)
     subject.model.requires_grad_(False)
-    for measure, budgets in BUDGETS[name].items():
+    for measure in chosen(BUDGETS[name]):
+        budgets = BUDGETS[name][measure]
         start = time.process_time()
         ours = robustness(*subject, budgets, measure, progress=False).images["distance"].to_numpy()
         seconds = (time.process_time() - start) / len(ours)
@@ -136,6 +142,10 @@ def rows(name: str) -> Iterator[dict[str, str]]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    found = [row for name in sys.argv[1:] or BUDGETS for row in rows(name)]
+    found = []
+    for name in chosen(BUDGETS):
+        for row in rows(name):
+            print(*row.values(), sep=" | ", file=sys.stderr)  # the whole table takes minutes
+            found.append(row)
     print(pd.DataFrame(found).to_markdown(index=False))
     print(f"\nFit of visibility: {Fit.load().name}.")
