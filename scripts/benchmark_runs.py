@@ -103,12 +103,21 @@ def garbage() -> Rows:
     from jndkit.pipeline._kernels import COLLECT_LESS
 
     imports = "import jndkit.reporting, jndkit.plots, lifelines, seaborn, timm"
-    plain, tuned = [], []
-    for _ in range(3):
-        plain.append(watched("-c", imports).seconds)
-        tuned.append(watched("-c", f"{COLLECT_LESS}; {imports}").seconds)
-    name = "Notebook 05's imports and exit, with fewer searches for garbage"
+    plain = []
+    tuned = []
+    for _ in range(2):
+        plain.append(_processor_seconds(imports))
+        tuned.append(_processor_seconds(f"{COLLECT_LESS}; {imports}"))
+    name = "Processor time of notebook 05's imports and exit, with fewer searches for garbage"
     yield row(name, round(min(plain), 1), round(min(tuned), 1))
+
+
+def _processor_seconds(code: str) -> float:
+    before = os.times()
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+    after = os.times()
+    in_program = after.children_user - before.children_user
+    return in_program + after.children_system - before.children_system
 
 
 _OWN_MEASURE = """
