@@ -66,9 +66,7 @@ def of_run(records: dict[str, Record], network: str) -> list[Reference]:
     found = [work.reference() for work in works().values() if _shares(work.notebooks, records)]
     for name in data:
         data_set = provided("data_set")(name)
-        found.append(
-            Reference(f"{data_set.title}: {data_set.citation}", getattr(data_set, "bibtex", ""))
-        )  # TRANSITION
+        found.append(Reference(f"{data_set.title}: {data_set.citation}", data_set.bibtex))
     for work in works().values():
         if _shares(work.measures, measures) or any(part in network for part in work.networks):
             found.append(work.reference())

@@ -46,14 +46,6 @@ class ReleasedAttributes:
     def use_network(self: Any) -> Any:
         return self.setup.use_network()
 
-    # TRANSITION
-    has_trials = _ResultOf("setup.has_trials")
-    simulated = _ResultOf("setup.is_simulated")
-    thresholds = _ResultOf("earlier.thresholds")
-
-    def marked(self: Any, table: Any) -> Any:
-        return self.setup.marked(table)
-
 
 def taking_released_arguments(initialise: Callable[..., None]) -> Callable[..., None]:
     """Let `Run.__init__` take each parameter by itself, in place of one `NotebookParameters`."""
