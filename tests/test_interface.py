@@ -8,6 +8,7 @@ import dataclasses
 import importlib
 import inspect
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -42,6 +43,9 @@ def arguments(function):
 def members(cls):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("jndkit")]
     names = {name for base in ours for name in [*vars(base), *inspect.get_annotations(base)]}
+    for base in ours:
+        # An attribute that the constructor sets is as good as a property.
+        names.update(re.findall(r"self\.(\w+) = ", inspect.getsource(base)))
     for name in sorted(names):
         if not name.startswith(("_", "model_")):
             value = getattr(cls, name, None)
@@ -107,10 +111,16 @@ def test_every_released_name_takes_its_released_arguments(released):
     now = python_names()
     for name, before in released["python_names"].items():
         assert name in now, name
+        # An argument that was required may have gained a default.
+        required = {argument for argument, _, default in before if default is None}
+        taken = [
+            [argument, kind, None if argument in required else default]
+            for argument, kind, default in now[name]
+        ]
         by_position = [argument for argument in before if argument[1].startswith("POSITIONAL")]
-        assert now[name][: len(by_position)] == by_position, name
-        assert all(argument in now[name] for argument in before), name
-        added = [argument for argument in now[name] if argument not in before]
+        assert taken[: len(by_position)] == by_position, name
+        assert all(argument in taken for argument in before), name
+        added = [argument for argument in taken if argument not in before]
         if name == "jndkit.scoring.Distances.__init__":
             added = added[1:]  # `curves` was there all along, under a private name
         assert all(default or kind.startswith("VAR") for _, kind, default in added), name

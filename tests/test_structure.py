@@ -1,0 +1,125 @@
+"""The paper's path stays short, and a promised name can be found and understood."""
+
+import ast
+import importlib
+import inspect
+import json
+import re
+import subprocess
+import sys
+
+import jedi
+import pytest
+from conftest import ROOT
+
+APPLICATIONS = {"audit", "benchmark", "datasets", "experiment", "topology", "trials", "visibility"}
+PACKAGES = """jndkit jndkit.analysis jndkit.analysis.paper jndkit.audit jndkit.datasets
+    jndkit.experiment jndkit.measures jndkit.networks jndkit.pipeline jndkit.plots jndkit.reporting
+    jndkit.responses jndkit.scoring jndkit.stimuli jndkit.study jndkit.topology jndkit.visibility"""
+
+
+def modules_loaded_by(program):
+    listing = "import sys; print(*sys.modules)"
+    command = [sys.executable, "-W", "ignore", "-c", f"{program}\n{listing}"]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+
+
+def promised():
+    """Each package's name, with each function and class that it offers."""
+    for package in PACKAGES.split():
+        module = importlib.import_module(package)
+        for name in module.__all__:
+            value = getattr(module, name)
+            if inspect.isfunction(value) or inspect.isclass(value):
+                yield package, name, value
+
+
+@pytest.mark.slow
+def test_the_paper_loads_no_application_and_at_most_fifty_files():
+    loaded = modules_loaded_by(
+        "import jndkit as jk; jk.evaluate('sen2020', measures=['l2', 'linf'], resamples=10)"
+    )
+    ours = [name for name in loaded if name.split(".")[0] == "jndkit"]
+    assert "jndkit.analysis.condition" in ours
+    assert len(ours) <= 50, ours
+    assert not {name.split(".")[1] for name in ours if "." in name} & APPLICATIONS
+    assert "torch" not in loaded
+    assert "matplotlib" not in loaded
+
+
+def test_a_star_import_binds_no_folder_over_a_users_variable():
+    names = {"study": "mine"}
+    exec("from jndkit import *", names)
+    assert names["study"] == "mine"
+    assert names["evaluate"].__module__ == "jndkit.analysis._evaluate"
+
+
+@pytest.mark.slow
+def test_an_editor_finds_the_definition_of_each_promised_name():
+    project = jedi.Project(ROOT)
+    environment = jedi.InterpreterEnvironment()
+    lost = []
+    for package, name, value in promised():
+        code = f"import {package}\n{package}.{name}"
+        script = jedi.Script(code, project=project, environment=environment)
+        found = [str(place.module_path) for place in script.goto(follow_imports=True)]
+        if inspect.getsourcefile(inspect.unwrap(value)) not in found:
+            lost.append(f"{package}.{name}")
+    assert not lost
+
+
+def test_each_promised_function_describes_its_parameters_and_its_result():
+    lacking = []
+    for package, name, value in promised():
+        if not inspect.isfunction(value):
+            continue
+        text = inspect.getdoc(value) or ""
+        described = set()
+        for line in re.findall(r"(?m)^([\w*, ]+?)(?: :.*)?$", text.partition("Parameters\n")[2]):
+            described.update(re.findall(r"\w+", line))
+        signature = inspect.signature(value)
+        for parameter in signature.parameters.keys() - described:
+            lacking.append(f"{package}.{name}: {parameter}")
+        if signature.return_annotation not in (None, "None") and "Returns\n" not in text:
+            lacking.append(f"{package}.{name}: its result")
+    assert not lacking
+
+
+def sources():
+    """The code of the package, the scripts and the notebooks, with each file's package."""
+    for file in [*ROOT.glob("jndkit/**/*.py"), *ROOT.glob("scripts/*.py")]:
+        yield file, ".".join(file.relative_to(ROOT).parts[:-1]), file.read_text(encoding="utf-8")
+    for file in ROOT.glob("notebooks/*.ipynb"):
+        cells = json.loads(file.read_text(encoding="utf-8"))["cells"]
+        code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        yield file, "", "\n".join(code)
+
+
+def names_used(package, code):
+    """The dotted names that `code` imports, and those that it takes from an imported module."""
+    tree = ast.parse(code)
+    imported = {"jk": "jndkit"}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            source = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names:
+                imported[alias.asname or alias.name] = f"{source}.{alias.name}"
+    used = set(imported.values())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            first, _, rest = ast.unparse(node).partition(".")
+            if first in imported:
+                used.add(f"{imported[first]}.{rest}")
+    return used
+
+
+def test_no_living_code_uses_a_name_that_is_only_forwarded():
+    forwarded = set()
+    for stub in ROOT.glob("jndkit/_compat/*.pyi"):
+        for node in ast.parse(stub.read_text(encoding="utf-8")).body:
+            forwarded.update(f"jndkit.{stub.stem}.{alias.name}" for alias in node.names)
+    assert "jndkit.responses.clean" in forwarded
+    assert names_used("jndkit.audit", "from .. import responses\nresponses.clean()") & forwarded
+
+    uses = {file: names_used(package, code) & forwarded for file, package, code in sources()}
+    assert not {file: names for file, names in uses.items() if names}
