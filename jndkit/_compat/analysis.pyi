@@ -1,4 +1,4 @@
-from jndkit.audit.comparison import Comparison as Comparison
+from jndkit.audit._compared import Comparison as Comparison
 from jndkit.audit.comparison import compare as compare
 from jndkit.benchmark._board import Leaderboard as Leaderboard
 from jndkit.benchmark._leaderboard import ENTRANTS as ENTRANTS

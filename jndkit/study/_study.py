@@ -216,3 +216,10 @@ def _check(rays: object) -> None:
             raise InputError(f"The study got {key!r}: {type(ray).__name__}. {expected}")
         if key[1].casefold() == GUARD:
             raise InputError(f"The direction name {GUARD!r} is kept for guard trials. Rename it.")
+    # Answers are matched to rays without regard to letter case.
+    seen: dict[Key, str] = {}
+    for image, direction in rays:
+        name = f"{image} {direction}"
+        twin = seen.setdefault((image.casefold(), direction.casefold()), name)
+        if twin != name:
+            raise InputError(f"The rays {twin} and {name} differ in letter case alone. Rename one.")

@@ -78,3 +78,9 @@ def test_the_seed_only_deals_the_simulated_thresholds():
     assert set(first.participant) != set(second.participant)
     order = ["image", "direction", "scale"]
     assert np.array_equal(first.sort_values(order)[order], second.sort_values(order)[order])
+
+
+def test_rays_that_differ_in_letter_case_alone_are_refused():
+    ray = dots_study([1]).ray("wall", "d1")
+    with pytest.raises(jk.InputError, match="cat dot and Cat dot differ in letter case"):
+        jk.Study({("cat", "dot"): ray, ("Cat", "dot"): ray})
