@@ -46,6 +46,7 @@ figures: install  ## copy a whole run into figures/, with each notebook as a pag
 	$(BIN)/jndkit reproduce --download $(ARGS)
 	$(BIN)/python scripts/run_other_notebooks.py results
 	$(BIN)/python scripts/gallery.py results figures
+	$(BIN)/python scripts/tutorials.py
 	$(BIN)/python scripts/versions.py > figures/versions.txt
 
 check: install  ## compare a whole run with figures/

@@ -139,7 +139,8 @@ def _with_a_label_column(given: Path | pd.DataFrame) -> pd.DataFrame:
             return read_table(given, [column], [*others, *_NAME_COLUMNS])
         except InputError as error:
             errors.append(error)
-    raise errors[0]
+    # The reader of tables may advise a column mapping, which labels do not take.
+    raise InputError(str(errors[0]).replace(", or pass a column mapping", ""))
 
 
 def _label_column(table: pd.DataFrame, source: str) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from ..datasets import TABLE, named
-from ..reporting.conditions import QUICK_NETWORK
 from ..reporting.options import (
     Csv,
     Device,
@@ -21,6 +20,7 @@ from ..reporting.options import (
     show,
     stated,
 )
+from ..reporting.parameters import QUICK_NETWORK
 from . import _leaderboard
 
 

@@ -69,7 +69,19 @@ _PANELS = [
 
 @styled
 def benchmark_stimuli(studies: Sequence[Study], count: int = 6) -> Figure:
-    """A row a study: `count` rays from first to last, each far above threshold."""
+    """Show examples of each study's stimuli, far above threshold.
+
+    Parameters
+    ----------
+    studies : list of Study
+        Each gets a row.
+    count : int
+        How many rays are shown, evenly spaced from a study's first to its last.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     figure = blank_figure(1.32 * len(studies))
     rows = figure.subplots(len(studies), count, squeeze=False)
     for panels, study in zip(rows, studies, strict=True):
@@ -86,7 +98,17 @@ def benchmark_stimuli(studies: Sequence[Study], count: int = 6) -> Figure:
 
 @styled
 def leaderboard(board: Leaderboard) -> Figure:
-    """Each ranked measure on each set, darker where it is closer to people; and what it costs."""
+    """Draw each ranked measure on each set, darker where it is closer to people, and its cost.
+
+    Parameters
+    ----------
+    board : Leaderboard
+        What `jndkit.leaderboard` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     table = board.table.dropna(subset="rank").set_index("measure")
     cells = board.sets[board.sets["measure"].isin(table.index)]
     names = list(cells["data"].unique())
@@ -136,7 +158,19 @@ def _cell(axes: Axes, column: int, row: int, cell: pd.Series, is_best: bool) -> 
 
 @styled
 def human_curves(board: Leaderboard, measures: Sequence[str]) -> Figure:
-    """People's thresholds as points, and as lines those that each measure predicts for a set."""
+    """Draw people's thresholds as points, and those that each measure predicts as lines.
+
+    Parameters
+    ----------
+    board : Leaderboard
+        What `jndkit.leaderboard` returned.
+    measures : list of str
+        The names of the measures to draw.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     needed = list({panel.along for panel in _PANELS})
     misses = board.misses.reindex(columns=board.misses.columns.union(needed))
     shown = {}

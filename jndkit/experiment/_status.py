@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import timedelta
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -125,7 +126,7 @@ def _rows(
         last_seen = started if given.empty else pd.Timestamp(given["answered_at"].max())
         if len(given) >= person.trials:
             state = "finished"
-        elif now - last_seen > pd.Timedelta(minutes=IDLE_MINUTES):
+        elif now - last_seen > timedelta(minutes=IDLE_MINUTES):
             state = "left"
         else:
             state = "working"
@@ -149,7 +150,7 @@ def _rows(
             reason=verdict.reason,
             score=int(real[scored].sum()),
             real_trials=len(real),
-            minutes=(last_seen - started) / pd.Timedelta(minutes=1),
+            minutes=(last_seen - started) / timedelta(minutes=1),
             pixels_per_degree=0 if measured.empty else measured.median(),
             code=person.completion_code,
             started=started,

@@ -37,7 +37,8 @@ def by_gaze(before: torch.Tensor, after: torch.Tensor, ppd: float, p: Parameters
     energy = before.new_zeros(())
     make_bands: Callable[..., list[tuple[int, torch.Tensor]]]
     make_bands = _bands if being_fitted(p) else _cached_bands
-    bands = make_bands(*change.shape[2:], ppd, p, before.dtype, before.device)
+    height, width = change.shape[2:]
+    bands = make_bands(height, width, ppd, p, before.dtype, before.device)
     for level, (step, filters) in reversed(list(enumerate(bands))):
         grid = min(2 * step, 8)
         response = _filters.channels(change, step, filters)

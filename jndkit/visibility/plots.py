@@ -16,7 +16,19 @@ from .model import visibility_map
 def changes(
     pairs: Mapping[tuple[str, str], tuple[np.ndarray, np.ndarray]], note: str = ""
 ) -> Figure:
-    """A row for each `(title, title): (original, changed)`, with the change and where it shows."""
+    """Show pairs of pictures, each with its change enlarged and a map of where it shows.
+
+    Parameters
+    ----------
+    pairs : dict
+        `{(title, title): (original, changed)}`, with H x W x 3 pictures in 0-255. Each is a row.
+    note : str
+        A line to stand under the figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     figure = blank_figure(1.95 * len(pairs), note)
     rows = figure.subplots(len(pairs), 4, squeeze=False)
     for axes, (titles, (original, changed)) in zip(rows, pairs.items(), strict=True):
@@ -39,7 +51,19 @@ def changes(
 
 @styled
 def planes(panels: Mapping[str, np.ndarray], columns: int = 4) -> Figure:
-    """Pictures as they are, and H x W maps with a scale: diverging if they have both signs."""
+    """Show pictures and maps in a grid. A map that has both signs gets a diverging scale.
+
+    Parameters
+    ----------
+    panels : dict
+        Each title, with an H x W x 3 picture in 0-255 or an H x W map.
+    columns : int
+        How many panels stand in a row.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     rows = math.ceil(len(panels) / columns)
     figure = blank_figure((style.WIDTH / columns - 0.15) * rows)
     for axes, (title, values) in zip(

@@ -34,7 +34,9 @@ def test_distance_and_kappa_print_csv_and_warn_on_standard_error(own_study, tmp_
         "kappa", own_study, "--responses", tmp_path / "a.csv", "--measures", "linf", "--csv"
     )
     assert pd.read_csv(io.StringIO(done.stdout)).kappa.tolist() == pytest.approx([10] * 4)
-    assert done.stderr.count("Warning: ") == len(done.stderr.splitlines()) == 2
+    *warnings, kept = done.stderr.splitlines()
+    assert [line.partition(": ")[0] for line in warnings] == ["Warning", "Warning"]
+    assert kept == "Participants: 3 of 3 kept."
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from PIL import Image
 from scipy.stats import mannwhitneyu, spearmanr
 
 import jndkit as jk
-from jndkit import leaderboard
+from jndkit.analysis import leaderboard
 from jndkit.datasets import goepfert_pairs
 from jndkit.topology import ToleranceSpace
 

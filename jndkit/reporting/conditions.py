@@ -1,1 +1,0 @@
-from .parameters import QUICK_NETWORK as QUICK_NETWORK
