@@ -44,8 +44,19 @@ def footnote(table: pd.DataFrame) -> str:
 
 
 def number(value: object) -> str:
-    """A float to three significant digits, or as a whole number if that is longer.
+    """Write a value for a table or a sentence.
 
+    Parameters
+    ----------
+    value : object
+        A float gets three significant digits, or its whole number if that is longer.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
     >>> [number(value) for value in (0.012345, 12345.6, float("nan"), float("inf"), "text")]
     ['0.0123', '12346', '', '∞', 'text']
     """
