@@ -27,7 +27,7 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Score on this Dask scheduler.")
 ]
 Csv = Annotated[bool, typer.Option("--csv", help="Write CSV to standard output.")]
-Download = Annotated[bool, typer.Option("--download", help="Fetch the two unlicensed data sets.")]
+Download = Annotated[bool, typer.Option("--download", help="Also fetch the unlicensed data.")]
 MaxSide = Annotated[int, typer.Option(help="Larger pictures are shrunk to this.")]
 PixelsPerDegree = Annotated[float, typer.Option(help="For measures that model vision.")]
 Magnification = Annotated[float | None, typer.Option(help="How many times enlarged it is shown.")]
