@@ -1,6 +1,6 @@
 """Measure jndkit's speed and memory, each beside its plain alternative, and print the table.
 
-python scripts/benchmark.py                  # everything; 1 to 2 hours on two cores
+python scripts/benchmark.py                  # everything; about an hour on two cores
 python scripts/benchmark.py classical dnn    # some parts
 """
 
@@ -247,9 +247,7 @@ PARTS = {
         benchmark_runs.quick,
         benchmark_runs.modelfest,
         benchmark_runs.own_measure,
-        benchmark_runs.tests,
         benchmark_runs.garbage,
-        benchmark_runs.attack,
         classical,
         fast_paths,
         dnn,
@@ -271,7 +269,7 @@ def main() -> None:
         parser.error(f"unknown part {unknown.pop()}")
     warnings.simplefilter("ignore")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| Benchmark | Before, or plain | Now | Ratio |\n|---|--:|--:|--:|")
+    print("| Benchmark | The plain way | jndkit | Ratio |\n|---|--:|--:|--:|")
     for part in parts:
         for row in PARTS[part]():
             print(f"| {' | '.join(row)} |", flush=True)
