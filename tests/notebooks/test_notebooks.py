@@ -298,11 +298,17 @@ def test_the_score_that_notebook_10_works_out_is_the_packages(tmp_path):
 
 @pytest.mark.slow
 def test_the_notebooks_for_attacks(tmp_path):
-    names = run_cells(11, pictures=6, out=tmp_path / "results")
+    # The toy model's training differs between processors. Among 24 pictures, PGD fools it on some.
+    names = run_cells(11, pictures=24, out=tmp_path / "results")
     folder = tmp_path / "results" / "attacks"
     shares = table(folder, "visible").set_index("attack").noticed
-    expected = share_noticing(names["eye"](names["clean"], names["attacks"]["PGD"])).mean().item()
-    assert shares["PGD"] == pytest.approx(expected, abs=1e-3) and shares.idxmin() == "PGD, drawn in"
+    clean = names["clean"]
+    attacked = names["attacks"]["PGD"]
+    was_right = names["model"](clean).argmax(dim=1) == names["labels"]
+    is_wrong = names["model"](attacked).argmax(dim=1) != names["labels"]
+    on_successes = names["eye"](clean, attacked)[was_right & is_wrong]
+    assert shares["PGD"] == pytest.approx(share_noticing(on_successes).mean().item(), abs=1e-3)
+    assert names["eye"](clean, names["attacks"]["PGD, drawn in"]).max() <= 1 < on_successes.min()
     both = table(folder, "linf_against_visibility")
     assert both.accuracy.tolist() == table(folder, "accuracy_linf").accuracy.tolist()
     np.testing.assert_allclose(
