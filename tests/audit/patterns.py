@@ -11,13 +11,15 @@ from jndkit.audit import robustness
 def pattern_model(classes, channels=3, contrast=20):
     """A linear model, and for each class an 8 x 8 picture of the signs that it looks for.
 
-    The pictures are N x C x H x W bytes. Between any two lies grey 128, where the classes tie.
+    The pictures are N x C x H x W bytes. Between any two lies grey 128, where the classes all but
+    tie. The first has a slight lead there, so that rounding errors do not choose the label.
     """
     signs = np.random.default_rng(0).choice([-1, 1], (classes, channels, 8, 8))
     layer = nn.Linear(signs[0].size, classes)
     with torch.no_grad():
         layer.weight.copy_(torch.tensor(signs).flatten(1))
         layer.bias.copy_(-layer.weight.sum(1) * 128 / 255)
+        layer.bias -= 0.001 * torch.arange(classes)
     return nn.Sequential(nn.Flatten(), layer), (128 + contrast * signs).astype(np.uint8)
 
 
