@@ -173,7 +173,8 @@ class Visibility(nn.Module):
         with torch.autocast(image.device.type, enabled=False):
             if isinstance(self.settings, ParametersV2):
                 p = completed(self.settings)
-                scores = stages.pooling(self._responses(reference, image, p), self.display, p)
+                blocks = self._responses(reference, image, p)
+                scores = stages.pooling(blocks[:, :-1], self.display, p, specks=blocks[:, -1])
             else:
                 before = self.light(reference)
                 after = self.light(image)
@@ -213,18 +214,30 @@ class Visibility(nn.Module):
         widest = max(_TILE, margin)
         display = dataclasses.replace(self.display, large=height * width > _SMALL)
         if height * width <= max(_WHOLE, (widest + margin) ** 2):
-            return stages.responses(self._values(reference), self._values(image), display, p)
+            return self._in_one_piece(reference, image, display, p)
 
         strips = []
         for down in _cuts(height, widest, margin):
             tiles = []
             for across in _cuts(width, widest, margin):
-                first = self._values(reference[..., down.pixels, across.pixels])
-                second = self._values(image[..., down.pixels, across.pixels])
-                blocks = stages.responses(first, second, display, p)
+                first = reference[..., down.pixels, across.pixels]
+                second = image[..., down.pixels, across.pixels]
+                blocks = self._in_one_piece(first, second, display, p)
                 tiles.append(blocks[..., down.kept, across.kept])
             strips.append(torch.cat(tiles, 3))
         return torch.cat(strips, 2)
+
+    def _in_one_piece(
+        self, reference: torch.Tensor, image: torch.Tensor, display: stages.Display, p: ParametersV3
+    ) -> torch.Tensor:
+        """N x planes x rows x columns of blocks: a plane for each octave, and then the specks."""
+        reference = self._values(reference)
+        image = self._values(image)
+        before = stages.linear_light(reference)
+        after = stages.linear_light(image)
+        by_octave = stages.responses(before, after, display, p)
+        specks = stages.specks(reference, image, display, p)
+        return torch.cat([by_octave, specks[:, None]], 1)
 
     def _check(self, reference: torch.Tensor, image: torch.Tensor) -> None:
         if not (isinstance(reference, torch.Tensor) and isinstance(image, torch.Tensor)):

@@ -124,16 +124,22 @@ def light_factor(luminance: torch.Tensor, f: float, p: ParametersV2) -> torch.Te
     return 1 / torch.cat([grey] * ORIENTATIONS + [colour], 1)
 
 
-def octaves(contrast: Contrasts, display: Display, p: ParametersV3) -> list[Octave]:
+def octaves(
+    change: torch.Tensor,
+    texture: torch.Tensor | None,
+    luminance: torch.Tensor,
+    display: Display,
+    p: ParametersV3,
+) -> list[Octave]:
     """Weight by sensitivity, and split into octaves of four orientations and one colour channel."""
-    height, width = contrast.change.shape[2:]
-    canvas = _canvas(contrast.change, display)
+    height, width = change.shape[2:]
+    canvas = _canvas(change, display)
     bank = _bank(canvas)
     weights = sensitivity(bank.frequencies, p) if being_fitted(p) else _sensitivity(canvas, p)
-    change = _spectra(contrast.change, weights)
-    texture = None if contrast.texture is None else _spectra(contrast.texture, weights)
+    change_spectra = _spectra(change, weights)
+    texture_spectra = None if texture is None else _spectra(texture, weights)
     surround = (0, canvas.width - width, 0, canvas.height - height)
-    luminance = functional.pad(contrast.luminance, surround, "replicate")
+    luminance = functional.pad(luminance, surround, "replicate")
 
     found = []
     for level, (step, filters) in enumerate(bank.bands):
@@ -141,7 +147,7 @@ def octaves(contrast: Contrasts, display: Display, p: ParametersV3) -> list[Octa
         frequency = display.frequency(level)
         # Large planes go singly: their memory is reused, where a stack's is fetched anew each time.
         singly = display.large and step == 1
-        powers = _powers(change, texture, filters, step, grid, singly=singly)
+        powers = _powers(change_spectra, texture_spectra, filters, step, grid, singly=singly)
         light = light_factor(luminance[..., grid // 2 :: grid, grid // 2 :: grid], frequency, p)
         light = light[:, : powers[0].shape[1]]
         powers = [light * one for one in powers]
@@ -192,45 +198,53 @@ def _powers(
 
 
 def responses(
-    reference: torch.Tensor, image: torch.Tensor, display: Display, p: ParametersV3
+    before: torch.Tensor, after: torch.Tensor, display: Display, p: ParametersV3
 ) -> torch.Tensor:
-    """From encoded values in 0-1: the masked change, raised to the exponent of its pooling.
+    """From linear light: the masked change, raised to the exponent of its pooling.
 
-    The result is N x planes x rows x columns of blocks. There is a plane for each octave, and a
-    last one for specks.
+    The result is N x octaves x rows x columns of blocks.
     """
-    contrast = contrasts(linear_light(reference), linear_light(image), display, p)
-    bands = octaves(contrast, display, p)
+    change, texture, luminance = contrasts(before, after, display, p)
+    bands = octaves(change, texture, luminance, display, p)
     blocks = []
     for band, factor in zip(bands, masking(bands, p), strict=True):
         raised = (band.change * factor**2 + 1e-20) ** (p.exponent / 2)
         blocks.append(resampled(raised.sum(1, keepdim=True), band.grid / BLOCK))
-    if p.speck == 0:
-        return torch.cat([*blocks, torch.zeros_like(blocks[0])], 1)
+    return torch.cat(blocks, 1)
 
+
+def specks(
+    reference: torch.Tensor, image: torch.Tensor, display: Display, p: ParametersV3
+) -> torch.Tensor:
+    """From encoded values in 0-1: the response to specks, raised to the exponent of its pooling.
+
+    The result is N x rows x columns, on the same blocks as `responses`.
+    """
+    canvas = _canvas(image, display)
+    if p.speck == 0:
+        return image.new_zeros(len(image), canvas.height // BLOCK, canvas.width // BLOCK)
     if _is_grey(reference) and _is_grey(image):
         reference = reference[:, :1]
         image = image[:, :1]
     raised = _specks.specks(reference, image, display.pixels_per_degree, display.white, p)
-    canvas = _canvas(raised, display)
     surround = (0, canvas.width - raised.shape[3], 0, canvas.height - raised.shape[2])
-    blocks.append(resampled(functional.pad(raised, surround), 1 / BLOCK))
-    return torch.cat(blocks, 1)
+    return resampled(functional.pad(raised, surround), 1 / BLOCK)[:, 0]
 
 
-def pooling(blocks: torch.Tensor, display: Display, p: ParametersV3) -> torch.Tensor:
+def pooling(
+    blocks: torch.Tensor, display: Display, p: ParametersV3, specks: torch.Tensor | None = None
+) -> torch.Tensor:
     """N x rows x columns: the score for each point of gaze.
 
     A Minkowski sum pools places, over a wider field for coarser patterns (Ashraf et al. 2024).
     Energy then adds over the octaves and the specks.
     """
     block = BLOCK / display.pixels_per_degree
-    *by_octave, specks = blocks.unbind(1)
     energy = blocks.new_zeros(())
-    for level, octave in enumerate(by_octave):
+    for level, octave in enumerate(blocks.unbind(1)):
         fovea = p.fovea * (display.frequency(level) / _PIVOT) ** -p.fovea_slope
         energy = energy + _filters.near_gaze(octave, block, fovea, p.exponent) ** 2
-    if p.speck != 0:
+    if specks is not None and p.speck != 0:
         energy = energy + _filters.near_gaze(specks, block, _specks.FOVEA, _specks.EXPONENT) ** 2
     return energy.sqrt()
 

@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import jndkit as jk
 from jndkit import visibility
 from jndkit.core.pixels import from_linear, to_linear
-from jndkit.visibility import Fit, Visibility, share_noticing
+from jndkit.visibility import Fit, Visibility, share_noticing, stages
 
 GREY = np.full((96, 96, 3), 128.0)
 
@@ -205,3 +205,20 @@ def test_dots_in_the_dark_beside_an_edge_no_longer_pass():
     dotted[8::8, 46] = 65
     assert jk.distance(wall, dotted, "visibility=v2") < 1
     assert jk.distance(wall, dotted, "visibility") > 1.5
+
+
+def test_the_stages_take_the_arguments_that_released_notebooks_give_them():
+    p = dataclasses.replace(Fit.load().parameters, speck=0)  # those notebooks know of no specks
+    model = Visibility(parameters=p)
+    reference = torch.rand(1, 3, 48, 48, generator=torch.Generator().manual_seed(0))
+    image = 0.95 * reference
+    before = model.light(reference)
+    after = model.light(image)
+
+    change, texture, luminance = stages.contrasts(before, after, model.display, p)
+    octaves = stages.octaves(change, texture, luminance, model.display, p)
+    blocks = stages.responses(before, after, model.display, p)
+    by_gaze = stages.pooling(blocks, model.display, p)
+
+    assert len(stages.masking(octaves, p)) == blocks.shape[1]
+    assert by_gaze[0, :12, :12].max().item() == pytest.approx(model(reference, image).item())
