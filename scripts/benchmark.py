@@ -1,6 +1,6 @@
 """Measure jndkit's speed and memory, each beside its plain alternative, and print the table.
 
-python scripts/benchmark.py                  # everything; about an hour on two cores
+python scripts/benchmark.py                  # everything; under an hour on two cores
 python scripts/benchmark.py classical dnn    # some parts
 """
 
